@@ -14,12 +14,23 @@ GSD_M = 1.0
 COARSEST_GSD_M = 2.5  # from the curve of accuracy against resolution
 FINEST_GSD_M = 0.7  # pictures are held in memory no finer than this
 # Pleiades is nearest to what users bring. Industry holds the tanks, cranes and sheds that pass for aircraft.
-SOURCE_WEIGHTS = {"pleiades": 1.5, "gdit": 1.3, "drawn": 0.25, "muren": 0.5, "spot-industry": 0.4, "nwpu-empty": 1.5}
+# HRPlanes has half of all aircraft, but on few airports.
+SOURCE_WEIGHTS = {
+    "pleiades": 1.5,
+    "gdit": 1.3,
+    "hrplanes": 0.35,
+    "drawn": 0.25,
+    "muren": 0.5,
+    "spot-industry": 0.4,
+    "nwpu-empty": 1.5,
+    **dict.fromkeys(("rsscn7", "resisc45", "spot-sea"), 0.8),
+}
 
 
 def training_pool(data: Path) -> Pool:
     pictures = read_split(data, "aircraft", "train", FINEST_GSD_M)
     pictures += [picture.as_background() for picture in read_split(data, "tpp", "train")]
+    pictures += read_split(data, "land", "train")
     # A few drawn scenes, so that the demo, which may hold no real imagery, has something to find.
     pictures += [
         as_picture(draw_airfield(FIRST_DRAWN_SEED + index), NAMES["aircraft"]).at(FINEST_GSD_M) for index in range(20)
@@ -29,7 +40,7 @@ def training_pool(data: Path) -> Pool:
 
 def card_for(pool: Pool) -> Card:
     card = with_size_limits(rlcnn_card("aircraft", GSD_M), pool.pictures)
-    data = "aircraft of RSOD, the Airbus Aircraft Detection sample, GDIT Aerial Airport and SIMD"
+    data = "aircraft of RSOD, the Airbus Aircraft Detection sample, GDIT Aerial Airport, SIMD and HRPlanes"
     return replace(card, coarsest_gsd_m=COARSEST_GSD_M, lineage=(*card.lineage, data), terms=TERMS)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from examples.drawing import Drawing
 from geodetect.learning.pictures import Picture, read_coco, split_by_site
 
-NAMES = {"tpp": ("tpp", "cooling_tower", "chimney", "coal_yard"), "aircraft": ("aircraft",)}
-VALIDATION_SHARE = {"tpp": 0.16, "aircraft": 0.12}
+NAMES = {"tpp": ("tpp", "cooling_tower", "chimney", "coal_yard"), "aircraft": ("aircraft",), "land": ()}
+VALIDATION_SHARE = {"tpp": 0.16, "aircraft": 0.12, "land": 0.2}
 FIRST_DRAWN_SEED = 1_000_000  # the demo and the tests draw from smaller seeds
 TERMS = (
     "For research and non-commercial use only: trained on imagery that is licensed for non-commercial use "

@@ -40,7 +40,7 @@ def main(target: str, card_for: Callable[[Pool], Card], training_pool: Callable[
         given.work, card_for(pool), given.start, given.seed, given.device, given.rate_factor, given.keep
     )
     if given.stage == "bundle":
-        validation = read_split(given.data, target, "validation")
+        validation = read_split(given.data, target, "validation") + read_split(given.data, "land", "validation")
         model = workshop.finish([picture for picture in validation if picture.source != given.without])
         write_model(path := given.work / f"{target}.safetensors", model)
         print(f"{path}: threshold {model.card.threshold}, validation {model.card.scores}")

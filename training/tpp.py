@@ -32,6 +32,8 @@ SOURCE_WEIGHTS = {
     "us-refinery": 1.3,
     "drawn": 0.1,
     **dict.fromkeys(("rsod", "gdit", "simd"), 0.08),
+    "hrplanes": 0.03,
+    **dict.fromkeys(("rsscn7", "resisc45", "spot-sea"), 0.25),
     **dict.fromkeys(("pleiades", "rsod-empty", "nwpu-empty"), 0.4),
 }
 
@@ -39,6 +41,7 @@ SOURCE_WEIGHTS = {
 def training_pool(data: Path) -> Pool:
     pictures = read_split(data, "tpp", "train", GSD_M)
     pictures += [picture.as_background() for picture in read_split(data, "aircraft", "train", GSD_M)]
+    pictures += read_split(data, "land", "train", GSD_M)
     # A few drawn scenes, so that the demo, which may hold no real imagery, has something to find.
     pictures += [
         as_picture(draw_plants(FIRST_DRAWN_SEED + index, size_m=1400, count=1), NAMES["tpp"]).at(GSD_M)
