@@ -1,16 +1,22 @@
 """A scene saved in other forms, cut into tiles, and given results with any number of finds."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import geopandas
 import numpy as np
+import pandas
 import rasterio
 import shapely
 from rasterio.windows import Window
 
-from geodetect.scanning.api import run_scan
-from geodetect.vectors.output import Output
+import geodetect
+from geodetect.inputs.areas import Areas
+from geodetect.inventories.listing import observed_result
+from geodetect.models.card import Card
+from geodetect.results.output import Output
+from geodetect.scanning.records import Columns, Record
 
 DEGREES_A_METRE = 9e-6
 
@@ -48,16 +54,31 @@ def crowded_results(scene: Path, before: Path, after: Path, count: int) -> None:
 
     The same boxes go beside them as labels, in .fgb files.
     """
-    layers = run_scan(scene, "aircraft").layers
-    west, south, east, _ = layers["coverage"].total_bounds
+    inventory = geodetect.inventory(scene, "aircraft")
+    (record,), coverage = inventory.scenes.records, inventory.layers["coverage"]
+    west, south, east, _ = coverage.total_bounds
     across = int(np.ceil(np.sqrt(1.1 * count)))
     places = np.random.default_rng(0).permutation(across**2)
     y, x = (np.array(np.divmod(places, across)) + 0.1) * (east - west) / across + [[south], [west]]
     for path, rows in ((before, slice(count)), (after, slice(count // 10, count + count // 10))):
-        finds = layers["detections"].iloc[[0] * count].reset_index(drop=True)
-        finds.geometry = geopandas.GeoSeries(shapely.box(x, y, x + 30, y + 30)[rows], crs=finds.crs)
-        finds["id"] = np.arange(1, count + 1)
-        finds[["lon", "lat"]] = finds.centroid.to_crs(4326).get_coordinates()
-        with Output(path, True, []) as output:
-            output.write(layers | {"detections": finds, "candidates": layers["candidates"][:0]}, lambda _: {})
-        finds[["geometry"]].to_file(path.with_suffix(".fgb"))
+        shapes = shapely.box(x, y, x + 30, y + 30)[rows]
+        write_made_up(path, record, inventory.card, shapes)
+        geopandas.GeoSeries(shapes, crs=coverage.crs).to_file(path.with_suffix(".fgb"))
+
+
+def write_made_up(
+    path: Path,
+    record: Record,
+    card: Card,
+    shapes: np.ndarray,
+    aoi: Areas | None = None,
+    sites: pandas.DataFrame | None = None,
+) -> None:
+    """A result of the record's scene, with these shapes as its finds."""
+    finds: Columns = {"id": list(range(1, len(shapes) + 1)), "geometry": shapely.to_wkb(shapes, hex=True).tolist()}
+    for field, value in {"label": card.labels[0], "score": 0.9, "clipped": False, "model": card.identity}.items():
+        finds[field] = [value] * len(shapes)
+    record = replace(record, layers={"detections": finds, "coverage": record.layers["coverage"]})
+    path.unlink(missing_ok=True)
+    with Output(path) as output:
+        output.write_run(replace(observed_result([record], card, aoi, is_inventory=False), sites=sites), None, False)

@@ -40,10 +40,12 @@ def commands(own: Path) -> Iterator[tuple[str, list[object]]]:
     yield "info, uint16", [GEODETECT, "info", own / "uint16.tif"]
     yield "inventory", [GEODETECT, "inventory", own / "tiles", "--target", "aircraft", *output]
     yield "evaluate", [GEODETECT, "evaluate", *results]
+    yield "refresh", [GEODETECT, "refresh", results[0]]
     yield "changes", [GEODETECT, "changes", *results, *output]
     yield "changes with a report", [GEODETECT, "changes", *results, *output, "--report", own / "changes.html"]
     # The training itself takes as long as it is told to, so the run ends where it would begin.
-    call = "import sys, geodetect.learning.api as api; api._taught = lambda *_: sys.exit(); api.train(*sys.argv[1:])"
+    call = "import sys, geodetect, geodetect.learning.user_training as t; t._trained = lambda *_: sys.exit(); "
+    call += "geodetect.train(*sys.argv[1:])"
     yield "train, loading its data", [sys.executable, "-c", call, scene, own / "before.fgb", own / "model.safetensors"]
 
 

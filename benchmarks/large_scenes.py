@@ -10,7 +10,7 @@ import numpy as np
 import rasterio
 from rasterio.windows import Window
 
-from geodetect.learning.pictures import Picture
+from geodetect.learning.data.images import LabelledImage
 from training.data import read_split
 
 GSD_M = 0.5
@@ -40,16 +40,16 @@ def region(path: Path, data: Path, side_px: int) -> Path:
     return _laid(path, squares, side_px, tiled=True)
 
 
-def _airports(data: Path) -> list[Picture]:
+def _airports(data: Path) -> list[LabelledImage]:
     return [picture for picture in read_split(data, "aircraft", "test") if picture.source == "pleiades"]
 
 
-def _filled(picture: Picture) -> np.ndarray:
+def _filled(picture: LabelledImage) -> np.ndarray:
     rgb = picture.at(GSD_M).rgb[:_IMAGE_PX, :_IMAGE_PX]
     return cv2.copyMakeBorder(rgb, 0, _IMAGE_PX - len(rgb), 0, _IMAGE_PX - rgb.shape[1], cv2.BORDER_REFLECT)
 
 
-def _laid(path: Path, pictures: Sequence[Picture], side_px: int, tiled: bool) -> Path:
+def _laid(path: Path, pictures: Sequence[LabelledImage], side_px: int, tiled: bool) -> Path:
     """JPEG at 0.5 m with no overviews, in squares that show the pictures in turn."""
     profile = {"width": side_px, "height": side_px, "count": 3, "dtype": "uint8", "tiled": tiled, **PLACE}
     unfinished, turns, starts = path.with_suffix(".part"), cycle(pictures), range(0, side_px, _IMAGE_PX)

@@ -18,7 +18,7 @@ import geodetect
 from benchmarks.processes import GEODETECT, timed
 from examples.draw_scenes import TOP_LEFT, write_geotiff
 from examples.drawing import draw_airfield, draw_plants
-from geodetect.models.detector import WINDOW_PX, Detector, Finds, Window
+from geodetect.models.detector import WINDOW_PX, Detections, Detector, Window
 from geodetect.models.loading import TARGETS, load_detector
 
 PICTURES = 10
@@ -32,7 +32,7 @@ class Recorder:
         self.card, self.batch_size, self._detector = detector.card, detector.batch_size, detector
         self.windows: list[Window] = []
 
-    def detect(self, windows: Sequence[Window]) -> list[Finds]:
+    def detect(self, windows: Sequence[Window]) -> list[Detections]:
         self.windows += windows
         return self._detector.detect(windows)
 

@@ -46,15 +46,17 @@ def print_merge(count: int) -> None:
     import numpy as np
 
     from geodetect.models.loading import bundled_path, read_card
+    from geodetect.scanning.detections import GridDetections
     from geodetect.scanning.merge import merge
-    from geodetect.scanning.sightings import Sightings
 
     print("\nMerging boxes in rows whose wingtips overlap, a quarter of them seen twice:")
     card, random = read_card(bundled_path("aircraft")), np.random.default_rng(0)
     for total in (count // 10, count):
         corners = np.column_stack(np.divmod(np.arange(total) % (total * 4 // 5), 400)) * 30.0
         boxes_px = np.hstack([corners, corners + 32]) + random.uniform(-1, 1, (total, 4))
-        found = Sightings.of(boxes_px, random.random(total), np.zeros(total), np.zeros(total), (0, 0, 10**6, 10**6))
+        found = GridDetections.of(
+            boxes_px, random.random(total), np.zeros(total), np.zeros(total), (0, 0, 10**6, 10**6)
+        )
         started = time.perf_counter()
         kept = len(merge(found, card))
         print(f"{total:,} boxes to {kept:,} in {time.perf_counter() - started:.2f} s")

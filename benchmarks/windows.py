@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torchvision.models import detection
 
-from geodetect.learning.pictures import Picture
+from geodetect.learning.data.images import LabelledImage
 from geodetect.models.aircraft import settings as aircraft
 from geodetect.models.architectures import build_networks
 from geodetect.models.detector import WINDOW_PX, Detector, Window
@@ -40,7 +40,7 @@ def median_ms(call: Callable[[Window], object], windows: Sequence[Window]) -> fl
     return 1000 * statistics.median(seconds)
 
 
-def filled(picture: Picture, ground: np.ndarray) -> Window:
+def filled(picture: LabelledImage, ground: np.ndarray) -> Window:
     """The picture in the corner of a window of other ground."""
     rgb, shown = ground.copy(), picture.rgb[:WINDOW_PX, :WINDOW_PX]
     rgb[: shown.shape[0], : shown.shape[1]] = shown

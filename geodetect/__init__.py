@@ -1,25 +1,50 @@
 """Find aircraft and thermal power plants in satellite and aerial imagery."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from geodetect.errors import GeodetectError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-# Imported on first use, so that `geodetect --help` is quick and training hosts need no GDAL.
-_HOMES = {
-    "scan": "geodetect.survey.scan_report",
-    "info": "geodetect.scanning.describe",
-    "train": "geodetect.learning.api",
-    "evaluate": "geodetect.survey.evaluation",
-    "inventory": "geodetect.survey.inventory",
-    "changes": "geodetect.survey.changes",
-}
-__all__ = ["GeodetectError", *_HOMES]
+__all__ = [
+    "Card",
+    "GeodetectError",
+    "Inventory",
+    "Progress",
+    "changes",
+    "evaluate",
+    "info",
+    "inventory",
+    "load_detector",
+    "plot",
+    "refresh",
+    "scan",
+    "train",
+]
 
+if TYPE_CHECKING:
+    from geodetect.api import (
+        Card,
+        Inventory,
+        Progress,
+        changes,
+        evaluate,
+        info,
+        inventory,
+        load_detector,
+        plot,
+        refresh,
+        scan,
+        train,
+    )
+else:
+    # Imported on first use, so that `geodetect --help` is quick and training hosts need no GDAL.
+    # A type checker must not see this function, or it would accept any name.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'geodetect' has no attribute {name!r}")
+        return getattr(import_module("geodetect.api"), name)
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'geodetect' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

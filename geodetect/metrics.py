@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geodetect import boxes
+from geodetect.geometry import boxes
+from geodetect.geometry.matching import greedy_match
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALL_STEPS = np.linspace(0, 1, 101)
@@ -76,11 +77,9 @@ def ranked(overlaps: Overlaps, min_iou: float = 0.5) -> Ranking:
     close = overlaps.ious >= min_iou
     (finds, truths), ious = overlaps.pairs[:, close], overlaps.ious[close]
     by_turn = np.lexsort((-truths, -ious, np.argsort(order)[finds]))
-    matched, taken = np.zeros(len(order)), set()
-    for find, truth, iou in zip(finds[by_turn].tolist(), truths[by_turn].tolist(), ious[by_turn].tolist(), strict=True):
-        if not matched[find] and truth not in taken:
-            matched[find] = iou
-            taken.add(truth)
+    matches = greedy_match(finds, truths, by_turn)
+    matched = np.zeros(len(order))
+    matched[finds[matches]] = ious[matches]
     rows = order[((matched > 0) | (overlaps.ignored_share < min_iou))[order]]
     return Ranking(rows, overlaps.scores[rows], matched[rows], overlaps.truths)
 

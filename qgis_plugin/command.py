@@ -66,7 +66,7 @@ def run_command(executable: str, arguments: Sequence[str], feedback: QgsProcessi
     raise Failure(
         listener.held_error
         or f"geodetect stopped unexpectedly with status {status} ({_last_line(listener.other_output)}). "
-        "Run it again to go on from there."
+        "Run it again to resume."
     )
 
 

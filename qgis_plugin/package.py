@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 SOURCE = Path(__file__).resolve().parent
 PROJECT = SOURCE.parent
-STYLES = PROJECT / "geodetect" / "vectors" / "styles"  # for the formats that cannot store a style
+STYLES = PROJECT / "geodetect" / "results" / "styles"  # for the formats that cannot store a style
 PLUGIN_NAME = "geodetect_qgis"  # QGIS imports it by this name, which must not hide the geodetect package
 SHIPPED_SUFFIXES = {".py", ".svg", ".png"}
 MAX_BYTES = 25_000_000  # what plugins.qgis.org accepts

@@ -31,7 +31,7 @@ def check_cancel(feedback: QgsFeedback) -> None:
         # Scripts, and batch mode in older versions of QGIS, run algorithms on the thread that draws the window.
         QCoreApplication.processEvents()
     if feedback.isCanceled():
-        raise Failure("Cancelled. Run it again with the same settings to go on from here.")
+        raise Failure("Cancelled. Run it again with the same settings to resume.")
 
 
 def clean_environment() -> dict[str, str]:

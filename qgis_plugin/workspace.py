@@ -1,4 +1,4 @@
-"""Temporary folders that the same request finds again, so that a cancelled run can go on."""
+"""Temporary folders that the same request finds again, so that a cancelled run can resume."""
 
 from hashlib import sha256
 from pathlib import Path

@@ -7,12 +7,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from geodetect import boxes, metrics
-from geodetect.learning.pictures import Picture
+from geodetect import metrics
+from geodetect.geometry import boxes
+from geodetect.learning.data.images import LabelledImage
 from geodetect.models.detector import WINDOW_PX, Detector
 from geodetect.models.loading import TARGETS, load_detector
 from training.data import add_data_option, read_split
-from training.scanned import print_table, scan_picture, scanned_overlaps
+from training.scanned import print_table, scan_image, scanned_overlaps
 
 CONFIDENT = 0.7
 GROUPS = {
@@ -22,11 +23,11 @@ GROUPS = {
 RESOLUTIONS_M = {"tpp": (2, 3, 4, 5, 6, 8, 10), "aircraft": (1, 1.5, 2, 2.5, 3, 4, 5)}
 
 
-def ap50_interval(pictures: Sequence[Picture], overlaps: Sequence[metrics.Overlaps]) -> str | None:
+def ap50_interval(images: Sequence[LabelledImage], overlaps: Sequence[metrics.Overlaps]) -> str | None:
     """The 90% interval of a bootstrap over sites."""
-    sites = sorted({picture.site for picture in pictures})
+    sites = sorted({image.site for image in images})
     by_site = [
-        metrics.Overlaps.joined([each for each, p in zip(overlaps, pictures, strict=True) if p.site == site])
+        metrics.Overlaps.joined([each for each, p in zip(overlaps, images, strict=True) if p.site == site])
         for site in sites
     ]
     draws = np.random.default_rng(0).integers(len(sites), size=(300, len(sites)))
@@ -35,18 +36,18 @@ def ap50_interval(pictures: Sequence[Picture], overlaps: Sequence[metrics.Overla
     return "{:.2f}-{:.2f}".format(*np.quantile(values, [0.05, 0.95])) if values else None
 
 
-def grouped(pictures: Sequence[Picture], target: str) -> dict[str, list[int]]:
+def grouped(images: Sequence[LabelledImage], target: str) -> dict[str, list[int]]:
     return {
-        " + ".join(group) or "all": [row for row, each in enumerate(pictures) if each.source in group or not group]
+        " + ".join(group) or "all": [row for row, each in enumerate(images) if each.source in group or not group]
         for group in [*GROUPS[target], ()]
     }
 
 
-def by_source(pictures: Sequence[Picture], detector: Detector) -> None:
-    overlaps, rows = scanned_overlaps(pictures, detector), []
+def by_source(images: Sequence[LabelledImage], detector: Detector) -> None:
+    overlaps, rows = scanned_overlaps(images, detector), []
     shown = ["ap50", "map", "precision", "recall", "false_alarms", "mean_iou", "far_at_90", "far_at_95", "ece"]
-    for name, chosen in grouped(pictures, detector.card.labels[0]).items():
-        own_pictures, own = [pictures[index] for index in chosen], [overlaps[index] for index in chosen]
+    for name, chosen in grouped(images, detector.card.labels[0]).items():
+        own_pictures, own = [images[index] for index in chosen], [overlaps[index] for index in chosen]
         measured = metrics.summary(metrics.Overlaps.joined(own), detector.card.threshold)
         km2 = round(sum(p.size_px.prod() * p.gsd_m**2 for p in own_pictures) / 1e6)
         interval = ap50_interval(own_pictures, own)
@@ -54,13 +55,13 @@ def by_source(pictures: Sequence[Picture], detector: Detector) -> None:
     print_table(["source", "km2", "objects", "ap50, 90% interval", *shown], rows)
 
 
-def curves(pictures: Sequence[Picture], detector: Detector) -> None:
+def curves(images: Sequence[LabelledImage], detector: Detector) -> None:
     """Precision against recall for each group of sources, with the default threshold marked."""
     from matplotlib.figure import Figure
 
-    target, overlaps = detector.card.labels[0], scanned_overlaps(pictures, detector)
+    target, overlaps = detector.card.labels[0], scanned_overlaps(images, detector)
     axes = (figure := Figure(figsize=(5.5, 4), layout="constrained")).subplots()
-    for name, chosen in grouped(pictures, target).items():
+    for name, chosen in grouped(images, target).items():
         ranking = metrics.ranked(metrics.Overlaps.joined([overlaps[index] for index in chosen]))
         if ranking.truths:
             last = len(ranking.above(detector.card.threshold).scores) - 1
@@ -72,25 +73,25 @@ def curves(pictures: Sequence[Picture], detector: Detector) -> None:
     print(path)
 
 
-def slid(picture: Picture, detector: Detector, middle_in_windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Scan the picture on plain ground, with its middle this many windows from the scene's corner."""
-    window_px = WINDOW_PX * detector.card.gsd_m / picture.gsd_m
-    left, top = np.maximum(middle_in_windows * window_px - picture.size_px / 2, 0).astype(int).tolist()
+def slid(image: LabelledImage, detector: Detector, middle_in_windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Scan the image on plain ground, with its middle this many windows from the scene's corner."""
+    window_px = WINDOW_PX * detector.card.gsd_m / image.gsd_m
+    left, top = np.maximum(middle_in_windows * window_px - image.size_px / 2, 0).astype(int).tolist()
     beyond = int(window_px / 4)
-    ground = cv2.mean(picture.rgb)
-    rgb = cv2.copyMakeBorder(picture.rgb, top, beyond, left, beyond, cv2.BORDER_CONSTANT, value=ground)
-    boxes_px, scores = scan_picture(replace(picture, rgb=rgb), detector)
+    ground = cv2.mean(image.rgb)
+    rgb = cv2.copyMakeBorder(image.rgb, top, beyond, left, beyond, cv2.BORDER_CONSTANT, value=ground)
+    boxes_px, scores = scan_image(replace(image, rgb=rgb), detector)
     return boxes_px - [left, top, left, top], scores
 
 
-def sliding(pictures: Sequence[Picture], detector: Detector) -> None:
-    """Each confident find, with the picture inside one window, against three placements on the seams."""
+def sliding(images: Sequence[LabelledImage], detector: Detector) -> None:
+    """Each confident find, with the image inside one window, against three placements on the seams."""
     rng, ious, doubled = np.random.default_rng(0), [], 0
-    for picture in [picture for picture in pictures if len(picture.targets_px)][:40]:
-        first_px, first_scores = slid(picture, detector, np.array([0.5, 0.5]))
+    for image in [image for image in images if len(image.targets_px)][:40]:
+        first_px, first_scores = slid(image, detector, np.array([0.5, 0.5]))
         confident_px = first_px[first_scores >= CONFIDENT]
         for middle in ([0.95, 0.5], [0.5, 0.95], [0.95, 0.95]):
-            found_px, scores = slid(picture, detector, middle + rng.uniform(-0.1, 0.1, 2))
+            found_px, scores = slid(image, detector, middle + rng.uniform(-0.1, 0.1, 2))
             found_px = found_px[scores >= detector.card.threshold]
             ious += boxes.iou(confident_px[:, None], found_px).max(axis=1, initial=0).tolist()
             now, before = (
@@ -101,11 +102,11 @@ def sliding(pictures: Sequence[Picture], detector: Detector) -> None:
     print_table(["comparisons", "share that keeps IoU 0.7", "split or doubled"], [[len(ious), kept, doubled]])
 
 
-def resolution(pictures: Sequence[Picture], detector: Detector) -> None:
+def resolution(images: Sequence[LabelledImage], detector: Detector) -> None:
     detector.card = replace(detector.card, coarsest_gsd_m=100.0)
     shown, rows = ["ap50", "map", "precision", "recall"], []
     for gsd_m in RESOLUTIONS_M[detector.card.labels[0]]:
-        coarse = [picture.at(gsd_m) if picture.gsd_m < gsd_m else picture for picture in pictures]
+        coarse = [image.at(gsd_m) if image.gsd_m < gsd_m else image for image in images]
         measured = metrics.summary(metrics.Overlaps.joined(scanned_overlaps(coarse, detector)), detector.card.threshold)
         rows.append([f"{gsd_m} m", *map(measured.get, shown)])
     print_table(["resolution", *shown], rows)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from examples.drawing import Drawing
-from geodetect.learning.pictures import Picture, read_coco, split_by_site
+from geodetect.learning.data.images import LabelledImage, read_coco, split_by_site
 
 NAMES = {"tpp": ("tpp", "cooling_tower", "chimney", "coal_yard"), "aircraft": ("aircraft",), "land": ()}
 VALIDATION_SHARE = {"tpp": 0.16, "aircraft": 0.12, "land": 0.2}
@@ -20,18 +20,18 @@ TERMS = (
 )
 
 
-def read_split(data: Path, target: str, split: str, finest_gsd_m: float = 0.0) -> list[Picture]:
+def read_split(data: Path, target: str, split: str, finest_gsd_m: float = 0.0) -> list[LabelledImage]:
     """`split` is "train", "validation" (held out of the training file by site) or "test"."""
     if split == "test":
         return read_coco(data / target / "test.json", NAMES[target], finest_gsd_m)
-    pictures = read_coco(data / target / "train.json", NAMES[target], finest_gsd_m)
-    training, validation = split_by_site(pictures, VALIDATION_SHARE[target])
+    images = read_coco(data / target / "train.json", NAMES[target], finest_gsd_m)
+    training, validation = split_by_site(images, VALIDATION_SHARE[target])
     return {"train": training, "validation": validation}[split]
 
 
-def as_picture(drawing: Drawing, names: Sequence[str]) -> Picture:
+def as_image(drawing: Drawing, names: Sequence[str]) -> LabelledImage:
     labels = np.array([names.index(label) for label in drawing.labels], np.int64)
-    return Picture(drawing.rgb, drawing.gsd_m, drawing.boxes_px.astype(np.float32), labels, "drawn", "drawn")
+    return LabelledImage(drawing.rgb, drawing.gsd_m, drawing.boxes_px.astype(np.float32), labels, "drawn", "drawn")
 
 
 def add_data_option(parser: argparse.ArgumentParser) -> None:

@@ -15,8 +15,9 @@ import numpy as np
 
 import geodetect
 from examples.draw_scenes import write_geotiff
-from geodetect import boxes, metrics
-from geodetect.learning.pictures import IGNORED, Picture
+from geodetect import metrics
+from geodetect.geometry import boxes
+from geodetect.learning.data.images import IGNORED, LabelledImage
 from geodetect.models.loading import load_detector
 from training.accuracy import ap50_interval
 from training.data import NAMES, add_data_option, read_split
@@ -25,35 +26,35 @@ from training.scanned import TOP_LEFT, print_table, scanned_overlaps
 APART_M = 5000
 
 
-def as_users_files(pictures: Sequence[Picture], label: str, folder: Path) -> tuple[list[Path], Path]:
-    """GeoTIFFs, and their labels as COCO JSON. Pictures of one site lie on the same ground."""
-    scenes, annotations, sites = [], [], sorted({picture.site for picture in pictures})
-    for number, picture in enumerate(pictures):
-        row, column = divmod(sites.index(picture.site), 16)
+def as_users_files(images: Sequence[LabelledImage], label: str, folder: Path) -> tuple[list[Path], Path]:
+    """GeoTIFFs, and their labels as COCO JSON. Images of one site lie on the same ground."""
+    scenes, annotations, sites = [], [], sorted({image.site for image in images})
+    for number, image in enumerate(images):
+        row, column = divmod(sites.index(image.site), 16)
         corner = (TOP_LEFT[0] + APART_M * column, TOP_LEFT[1] - APART_M * row)
-        scenes.append(write_geotiff(folder / f"{number}.tif", picture.rgb, picture.gsd_m, corner))
-        for box, kind in zip(picture.boxes_px, picture.labels, strict=True):
+        scenes.append(write_geotiff(folder / f"{number}.tif", image.rgb, image.gsd_m, corner))
+        for box, kind in zip(image.boxes_px, image.labels, strict=True):
             bbox = [*box[:2].tolist(), *boxes.sizes(box).tolist()]
             annotations.append({"image_id": number, "category_id": 1, "bbox": bbox, "iscrowd": int(kind == IGNORED)})
-    images = [{"id": number, "file_name": scene.name} for number, scene in enumerate(scenes)]
-    coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": label}]}
+    listed = [{"id": number, "file_name": scene.name} for number, scene in enumerate(scenes)]
+    coco = {"images": listed, "annotations": annotations, "categories": [{"id": 1, "name": label}]}
     (labels := folder / "labels.json").write_text(json.dumps(coco))
     return scenes, labels
 
 
-def towers_only(pictures: Sequence[Picture]) -> list[Picture]:
+def towers_only(images: Sequence[LabelledImage]) -> list[LabelledImage]:
     chosen = []
-    for picture in pictures:
-        rows = np.isin(picture.labels, [NAMES["tpp"].index("cooling_tower"), IGNORED])
-        if picture.parts_labelled:
-            chosen.append(replace(picture, boxes_px=picture.boxes_px[rows], labels=picture.labels[rows].clip(max=0)))
+    for image in images:
+        rows = np.isin(image.labels, [NAMES["tpp"].index("cooling_tower"), IGNORED])
+        if image.parts_labelled:
+            chosen.append(replace(image, boxes_px=image.boxes_px[rows], labels=image.labels[rows].clip(max=0)))
     return chosen
 
 
-def scored(name: str, model: Path, pictures: Sequence[Picture]) -> list[object]:
-    overlaps = scanned_overlaps(pictures, load_detector(None, model))
+def scored(name: str, model: Path, images: Sequence[LabelledImage]) -> list[object]:
+    overlaps = scanned_overlaps(images, load_detector(None, model))
     measured = metrics.summary(metrics.Overlaps.joined(overlaps))
-    return [name, measured["truths"], measured["ap50"], ap50_interval(pictures, overlaps), measured["map"]]
+    return [name, measured["truths"], measured["ap50"], ap50_interval(images, overlaps), measured["map"]]
 
 
 def main() -> None:
@@ -66,18 +67,18 @@ def main() -> None:
     add_data_option(parser)
     given = parser.parse_args()
     target = "aircraft" if given.trial == "adapt" else "tpp"
-    taught, *others = (read_split(given.data, target, split) for split in ("train", "validation", "test"))
-    unseen = [picture for split in others for picture in split]
+    training, *others = (read_split(given.data, target, split) for split in ("train", "validation", "test"))
+    unseen = [image for split in others for image in split]
     if given.trial == "adapt":
-        taught, unseen = ([p for p in pictures if p.source == given.source] for pictures in (taught, unseen))
-        taught = [taught[index] for index in np.random.default_rng(0).permutation(len(taught))[: given.scenes]]
+        training, unseen = ([p for p in images if p.source == given.source] for images in (training, unseen))
+        training = [training[index] for index in np.random.default_rng(0).permutation(len(training))[: given.scenes]]
         label, start, rows = "aircraft", given.model, [scored("before", given.model, unseen)]
     else:
-        taught, unseen = towers_only(taught), towers_only(unseen)
+        training, unseen = towers_only(training), towers_only(unseen)
         label, start, rows = "cooling_tower", "imagenet", []
-    print(f"{len(taught)} scenes, with {sum(len(picture.targets_px) for picture in taught)} labels", flush=True)
+    print(f"{len(training)} scenes, with {sum(len(image.targets_px) for image in training)} labels", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        scenes, labels = as_users_files(taught, label, Path(folder))
+        scenes, labels = as_users_files(training, label, Path(folder))
         geodetect.train(scenes, labels, model := Path(folder) / "own.safetensors", start=start, minutes=given.minutes)
         print_table(["model", "objects", "ap50", "90% interval", "map"], [*rows, scored("after", model, unseen)])
 

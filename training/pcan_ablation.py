@@ -8,7 +8,7 @@ import torch
 
 from geodetect import metrics
 from geodetect.learning.loop import Schedule, train
-from geodetect.learning.pcan_lesson import PcanLesson
+from geodetect.learning.pcan_task import PcanTask
 from geodetect.models.loading import detector_for
 from geodetect.models.torch_runtime import TorchNetwork
 from geodetect.models.tpp.pcan import Pcan
@@ -16,7 +16,7 @@ from geodetect.models.tpp.settings import COMPACT
 from training.accuracy import ap50_interval
 from training.data import add_data_option, read_split
 from training.scanned import print_table, scanned_overlaps
-from training.tpp import CARD, training_pool
+from training.tpp import CARD, training_sampler
 
 BOTH = replace(COMPACT, refiner=False, proposal_floor=0.1)
 VARIANTS = {
@@ -35,15 +35,15 @@ def main() -> None:
     add_data_option(parser)
     given = parser.parse_args()
     cv2.setNumThreads(1)
-    pool = training_pool(given.data)
-    unseen = [picture for split in ("validation", "test") for picture in read_split(given.data, "tpp", split)]
+    sampler = training_sampler(given.data)
+    unseen = [image for split in ("validation", "test") for image in read_split(given.data, "tpp", split)]
     schedule = Schedule(minutes=0, max_steps=given.steps, seed=given.seed, device=given.device)
 
     def row(name: str) -> list[object]:
         settings = VARIANTS[name]
         torch.manual_seed(given.seed)
         network = Pcan(settings, pretrained=True)
-        train(PcanLesson(network, settings, pool, CARD.gsd_m), schedule)
+        train(PcanTask(network, settings, sampler, CARD.gsd_m), schedule)
         detector = detector_for(replace(CARD, settings=asdict(settings)), {"pcan": TorchNetwork(network)})
         overlaps = scanned_overlaps(unseen, detector)
         measured = metrics.summary(metrics.Overlaps.joined(overlaps), CARD.threshold)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from geodetect import boxes, metrics
+from geodetect import metrics
+from geodetect.geometry import boxes
 from geodetect.learning.calibration import overlaps_in
-from geodetect.learning.pictures import Picture
+from geodetect.learning.data.images import LabelledImage
 from geodetect.models.aircraft.detector import AircraftDetector, Candidates, Screened
 from geodetect.models.crops import with_alpha
-from geodetect.models.evidence import Evidence
 from geodetect.models.loading import load_detector
+from geodetect.models.raw_detections import RawDetections
 from training.data import add_data_option, read_split
 from training.scanned import print_table
 
@@ -37,7 +38,7 @@ def handed_on(detector: AircraftDetector, seen: Screened) -> dict[str, Candidate
     }
 
 
-def bypassed(detector: AircraftDetector, seen: Screened, stages: dict[str, Candidates]) -> dict[str, Evidence]:
+def bypassed(detector: AircraftDetector, seen: Screened, stages: dict[str, Candidates]) -> dict[str, RawDetections]:
     if seen.spots is None:
         raise ValueError("These tables are for a model with a screen.")
     spots, located = (
@@ -51,27 +52,29 @@ def bypassed(detector: AircraftDetector, seen: Screened, stages: dict[str, Candi
         ),
         "no agent: VGG gets EdgeBoxes' best": detector.classify(seen, stages["EdgeBoxes' best of each spot"]),
         "neither: VGG gets the screen's box": detector.classify(seen, spots),
-        "no VGG: the agent's box, the screen's score": Evidence(located.boxes_px, seen.spots.logits[located.spots]),
+        "no VGG: the agent's box, the screen's score": RawDetections(
+            located.boxes_px, seen.spots.logits[located.spots]
+        ),
         "screen alone": seen.spots,
     }
 
 
-def print_tables(detector: AircraftDetector, pictures: Sequence[Picture]) -> None:
+def print_tables(detector: AircraftDetector, images: Sequence[LabelledImage]) -> None:
     card = detector.card
     proposals, results = defaultdict(list), defaultdict(list)
-    for picture in (picture.at(card.gsd_m) for picture in pictures):
-        seen, whole = detector.screen([with_alpha(picture.window(card.gsd_m))])[0], np.tile(picture.size_px, 2)
+    for image in (image.at(card.gsd_m) for image in images):
+        seen, whole = detector.screen([with_alpha(image.window(card.gsd_m))])[0], np.tile(image.size_px, 2)
         stages = handed_on(detector, seen)
         for name, candidates in stages.items():
-            proposals[name].append(overlaps_in(picture, candidates.boxes_px, np.ones(len(candidates.spots))))
+            proposals[name].append(overlaps_in(image, candidates.boxes_px, np.ones(len(candidates.spots))))
         for name, found in bypassed(detector, seen, stages).items():
             # The calibration is for two logits; the screen's alone ranks the same with or without one.
             scores = found.scores(card.calibration[card.labels[0]] if found.logits.shape[1] == 2 else None)
-            kept = boxes.suppress(found.boxes_px, scores, card.duplicate_iou, card.duplicate_cover)
-            overlaps = overlaps_in(picture, found.boxes_px[kept].clip(0, whole), scores[kept])
+            kept = boxes.nms(found.boxes_px, scores, card.duplicate_iou, card.duplicate_cover)
+            overlaps = overlaps_in(image, found.boxes_px[kept].clip(0, whole), scores[kept])
             results[name].append(overlaps)
             if name == "whole pipeline":
-                results["no NMS"].append(overlaps_in(picture, found.boxes_px.clip(0, whole), scores))
+                results["no NMS"].append(overlaps_in(image, found.boxes_px.clip(0, whole), scores))
     rows = []
     for name, by_picture in proposals.items():
         overlaps = metrics.Overlaps.joined(by_picture)
@@ -80,13 +83,13 @@ def print_tables(detector: AircraftDetector, pictures: Sequence[Picture]) -> Non
         rows.append(
             [
                 name,
-                round(len(own) / len(pictures)),
+                round(len(own) / len(images)),
                 (best >= 0.5).mean(),
                 best.mean(),
                 own[own > ON_AIRCRAFT_IOU].mean(),
             ]
         )
-    print_table(["boxes", "a picture", "MRR", "ARR", "mean IoU of those on an aircraft"], rows)
+    print_table(["boxes", "an image", "MRR", "ARR", "mean IoU of those on an aircraft"], rows)
     shown = ["ap50", "map", "mean_iou", "far_at_90", "far_at_95"]
     summaries = {name: metrics.summary(metrics.Overlaps.joined(by_picture)) for name, by_picture in results.items()}
     print_table(["pipeline", *shown], ([name, *map(measured.get, shown)] for name, measured in summaries.items()))

@@ -4,10 +4,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from examples.drawing import draw_plants
-from geodetect.learning.pool import Pool
+from geodetect.learning.data.sampler import Sampler
 from geodetect.models.card import Card
 from geodetect.models.tpp.settings import COMPACT
-from training.data import FIRST_DRAWN_SEED, NAMES, TERMS, as_picture, read_split
+from training.data import FIRST_DRAWN_SEED, NAMES, TERMS, as_image, read_split
 from training.run import main
 
 GSD_M = 2.0
@@ -24,6 +24,7 @@ CARD = Card(
     settings=asdict(COMPACT),
     lineage=(f"ImageNet weights timm/{COMPACT.backbone}", "model-labelled plants in Google Earth and SPOT imagery"),
     terms=TERMS,
+    moves=False,
 )
 # Few plants lie outside China, so those count for more. Airports and the like are only further negatives.
 SOURCE_WEIGHTS = {
@@ -38,17 +39,17 @@ SOURCE_WEIGHTS = {
 }
 
 
-def training_pool(data: Path) -> Pool:
-    pictures = read_split(data, "tpp", "train", GSD_M)
-    pictures += [picture.as_background() for picture in read_split(data, "aircraft", "train", GSD_M)]
-    pictures += read_split(data, "land", "train", GSD_M)
+def training_sampler(data: Path) -> Sampler:
+    images = read_split(data, "tpp", "train", GSD_M)
+    images += [image.as_background() for image in read_split(data, "aircraft", "train", GSD_M)]
+    images += read_split(data, "land", "train", GSD_M)
     # A few drawn scenes, so that the demo, which may hold no real imagery, has something to find.
-    pictures += [
-        as_picture(draw_plants(FIRST_DRAWN_SEED + index, size_m=1400, count=1), NAMES["tpp"]).at(GSD_M)
+    images += [
+        as_image(draw_plants(FIRST_DRAWN_SEED + index, size_m=1400, count=1), NAMES["tpp"]).at(GSD_M)
         for index in range(40)
     ]
-    return Pool(pictures, SOURCE_WEIGHTS)
+    return Sampler(images, SOURCE_WEIGHTS)
 
 
 if __name__ == "__main__":
-    main("tpp", lambda pool: CARD, training_pool)
+    main("tpp", lambda sampler: CARD, training_sampler)

@@ -62,6 +62,6 @@ def main(arguments: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except KeyboardInterrupt:
-        show_error("Interrupted. Run the same command to go on from here.", as_json)
+        show_error("Interrupted. Run the same command to resume.", as_json)
         return 1
     return 0

@@ -20,8 +20,8 @@ def command(before: str, after: str, progress: str, **given: Any) -> None:
 
     Each object has appeared, is gone, is unchanged, was not covered on one date, or is uncertain.
     """
-    from geodetect.survey.changes import changes
-    from geodetect.survey.comparing import CHANGES
+    from geodetect import changes
+    from geodetect.analysis.comparing import CHANGES
 
     with Display(progress) as display:
         counts = (

@@ -4,14 +4,11 @@ import json
 import sys
 import time
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import click
 
-from geodetect.scanning.progress import Progress
-
-if TYPE_CHECKING:
-    import rich.progress
+from geodetect.scanning.progress import Progress, ProgressBar
 
 _JSON_INTERVAL_S = 0.1
 _PLAIN_INTERVAL_S = 10
@@ -38,7 +35,7 @@ class Display(Progress):
 
     def __init__(self, mode: str) -> None:
         self._mode = mode
-        self._bar: rich.progress.Progress | None = None
+        self._bar = ProgressBar(keep_finished=False)
         self._stage = ""
         self._started = self._shown = (0.0, 0)  # a time, and the steps done by then
 
@@ -46,7 +43,7 @@ class Display(Progress):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._remove_bar()
+        self._bar.close()
 
     def advance(self, stage: str, done: int, total: int) -> None:
         now = time.monotonic()
@@ -60,34 +57,17 @@ class Display(Progress):
                 self._shown = (now, done)
                 _emit("progress", done=done, total=total, stage=stage)
         elif self._mode == "auto" and sys.stderr.isatty():
-            self._draw_bar(is_new, done, total)
+            self._bar.advance(stage, done, total)
         elif self._mode == "auto" and waited >= _PLAIN_INTERVAL_S and done > self._started[1]:
             self._shown = (now, done)
             left_s = round((now - self._started[0]) / (done - self._started[1]) * (total - done))
             click.echo(f"{stage}: {done} of {total}, {timedelta(seconds=left_s)} left", err=True)
 
-    def _draw_bar(self, is_new: bool, done: int, total: int) -> None:
-        from rich import console, progress
-
-        if is_new or self._bar is None:
-            self._remove_bar()
-            columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn(), "left")
-            stage = progress.TextColumn("{task.description}", markup=False)
-            self._bar = progress.Progress(stage, *columns, console=console.Console(stderr=True), transient=True)
-            self._bar.add_task(self._stage)
-            self._bar.start()
-        self._bar.update(self._bar.task_ids[0], completed=done, total=total)
-
-    def _remove_bar(self) -> None:
-        if self._bar:
-            self._bar.stop()
-            self._bar = None
-
     def message(self, text: str) -> None:
         self._say("message", text)
 
     def error(self, text: str) -> None:
-        self._remove_bar()
+        self._bar.close()
         show_error(text, self._mode == "json")
 
     def summary(self, text: str, **counts: Any) -> None:
@@ -97,5 +77,5 @@ class Display(Progress):
         if self._mode == "json":
             _emit(event, text=text, **counts)
         else:
-            self._remove_bar()
+            self._bar.close()
             click.echo(text, err=True)

@@ -14,6 +14,12 @@ from geodetect.cli.display import Display
 @options.output
 @options.model
 @click.option("--register", metavar="FILE", help="Known sites to look for: CSV, XLSX or a vector file.")
+@click.option(
+    "--match-distance",
+    type=float,
+    metavar="METRES",
+    help="How far a find may lie from its site; default: 1000 for plants, 500 for aircraft.",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Scan on the workers of this dask scheduler.")
 @options.report
 @options.scanning
@@ -25,31 +31,23 @@ def command(sources: tuple[str, ...], progress: str, **given: Any) -> None:
     A source is a raster, a folder, a zip, a pattern, a URL, a CSV list, or a STAC item or collection.
     Run it into the same GeoPackage again, and only new or changed scenes are scanned.
     """
-    from geodetect.survey.inventory import inventory
-    from geodetect.survey.register import STATUSES
-    from geodetect.vectors.layers import counted
+    from geodetect.cli.totals import totals_of
+    from geodetect.pipeline import scan_or_inventory
 
     started = time.monotonic()
     with Display(progress) as display:
-        result = inventory(sources, progress=display, **given)
-        scenes, found = result.scenes, counted(result.layers)
-        counts = {
-            "detections": len(found),
+        result = scan_or_inventory(sources, is_inventory=True, progress=display, **given)
+        scenes, totals = result.scenes, totals_of(result.derived)
+        counts = totals.figures | {
             "scenes": len(scenes.records),
             "scanned": len(scenes.scanned),
             "unchanged": len(scenes.unchanged),
             "failed": len(scenes.failures),
         }
         text = (
-            f"Found {len(found):,} {' or '.join(result.card.labels)}. Scenes: {counts['scanned']:,} scanned, "
-            f"{counts['unchanged']:,} unchanged, {counts['failed']:,} failed."
+            f"{totals.found}. Scenes: {counts['scanned']:,} scanned, {counts['unchanged']:,} unchanged, "
+            f"{counts['failed']:,} failed.{totals.more}"
         )
-        if "register" in result.layers:
-            statuses = result.layers["register"]["gd_status"].value_counts().reindex(STATUSES, fill_value=0)
-            counts |= {status.replace(" ", "_"): int(statuses[status]) for status in STATUSES}
-            counts["unregistered"] = int(found["unregistered"].sum())
-            listed = ", ".join(f"{count:,} {status}" for status, count in statuses.items() if count)
-            text += f" Known sites: {listed}. Unregistered finds: {counts['unregistered']:,}."
         seconds = round(time.monotonic() - started, 2)
         display.summary(f"{text} Wrote {given['output']}.", **counts, seconds=seconds, output=given["output"])
     if scenes.failures:

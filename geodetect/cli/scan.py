@@ -19,30 +19,31 @@ from geodetect.cli.display import Display
 @options.progress
 def command(scene: str, progress: str, **given: Any) -> None:
     """Scan one scene: a raster file or a URL."""
-    from geodetect.survey.scan_report import scan_with_report
-    from geodetect.vectors.layers import CONFIDENT_SCORE, counted
+    from geodetect.cli.totals import totals_of
+    from geodetect.pipeline import scan_or_inventory
+    from geodetect.results.schema import CONFIDENT_SCORE
 
     started = time.monotonic()
     with Display(progress) as display:
-        result = scan_with_report(scene, progress=display, **given)
-        for note in result.notes:
+        result = scan_or_inventory(scene, is_inventory=False, progress=display, **given)
+        (record,), derived, totals = result.scenes.records, result.derived, totals_of(result.derived)
+        for note in record.notes:
             display.message(note)
-        found, candidates = counted(result.layers), result.layers["candidates"]
-        counts = {
-            "detections": len(found),
-            "confident": int((found["score"] >= CONFIDENT_SCORE).sum()),
-            "candidates": int(candidates["review"].isna().sum()),
-            "parts": len(result.layers["parts"]),
-            "windows": result.windows,
-            "second_looks": result.second_looks,
-            "area_km2": round(result.area_km2, 4),
+        area_km2 = record.area_km2 or 0
+        counts = totals.figures | {
+            "confident": int((derived.counted["score"] >= CONFIDENT_SCORE).sum()),
+            "candidates": int(derived.finds["is_near_miss"].sum()),
+            "parts": len(derived.tables["parts"]),
+            "windows": record.windows,
+            "second_looks": record.second_looks,
+            "area_km2": round(area_km2, 4),
             "seconds": round(time.monotonic() - started, 2),
         }
         written = " and ".join(filter(None, (given["output"], given["report"])))
-        area = f"{result.area_km2:,.0f}" if result.area_km2 >= 100 else f"{result.area_km2:.3g}"
+        area = f"{area_km2:,.0f}" if area_km2 >= 100 else f"{area_km2:.3g}"
         display.summary(
-            f"Found {len(found):,} {' or '.join(result.card.labels)} ({counts['confident']:,} confident; near misses: "
-            f"{counts['candidates']:,}) on {area} km2 in {counts['seconds']:.1f} s. Wrote {written}.",
+            f"{totals.found} ({counts['confident']:,} confident; near misses: "
+            f"{counts['candidates']:,}) on {area} km2 in {counts['seconds']:.1f} s.{totals.more} Wrote {written}.",
             **counts,
             output=given["output"],
         )

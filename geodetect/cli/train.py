@@ -12,7 +12,7 @@ from geodetect.cli.display import Display
 @click.argument("scenes", metavar="SCENE...", nargs=-1, required=True)
 @click.option("--labels", required=True, metavar="FILE", help="Boxes or outlines, a reviewed result, or COCO JSON.")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file, such as mine.safetensors.")
-@click.option("--aoi", metavar="FILE", help="Where every object is labelled; other ground teaches nothing.")
+@click.option("--aoi", metavar="FILE", help="Where every object is labelled; other ground is ignored.")
 @click.option(
     "--from",
     "start",
@@ -20,6 +20,11 @@ from geodetect.cli.display import Display
     help="What to start from; default: the bundled model that the labels name, else imagenet.",
 )
 @click.option("--minutes", type=float, default=10, show_default=True, help="How long to train.")
+@click.option(
+    "--moves/--fixed",
+    default=None,
+    help="Whether the objects move between dates, as ships do; default: as the label or the starting model suggests.",
+)
 @options.reading
 @options.device
 @click.option("--overwrite", is_flag=True, help="Replace the model file if it exists.")

@@ -1,1 +1,1 @@
-"""Training: samples from labelled pictures, the losses, the one loop and calibration. Needs the `torch` extra."""
+"""Training: samples from labelled images, the losses, the one loop and calibration. Needs the `torch` extra."""

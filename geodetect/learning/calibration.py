@@ -1,4 +1,4 @@
-"""Turns the networks' logits into probabilities, and chooses thresholds, on validation pictures."""
+"""Turns the networks' logits into probabilities, and chooses thresholds, on validation images."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,24 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from geodetect import metrics
-from geodetect.learning.pictures import IGNORED, Picture
+from geodetect.learning.data.images import IGNORED, LabelledImage
 from geodetect.models.card import Card
-from geodetect.models.evidence import CalibratedDetector, Evidence, sigmoid
+from geodetect.models.raw_detections import CalibratedDetector, RawDetections, sigmoid
 
 MIN_PART_AP50 = 0.6  # a kind of part that is found less well is not reported
 
 
-def evidence_in(detector: CalibratedDetector, picture: Picture) -> dict[str, Evidence]:
-    """What the detector sees in a whole picture, with boxes in that picture's own pixels."""
-    whole = np.tile(picture.size_px, 2)
+def raw_detections_in(detector: CalibratedDetector, image: LabelledImage) -> dict[str, RawDetections]:
+    """What the detector sees in a whole image, with boxes in that image's own pixels."""
+    whole = np.tile(image.size_px, 2)
     return {
-        label: Evidence((found.boxes_px * detector.card.gsd_m / picture.gsd_m).clip(0, whole), found.logits)
-        for label, found in detector.evidence([picture.window(detector.card.gsd_m)])[0].items()
+        label: RawDetections((found.boxes_px * detector.card.gsd_m / image.gsd_m).clip(0, whole), found.logits)
+        for label, found in detector.raw_detections([image.window(detector.card.gsd_m)])[0].items()
     }
 
 
-def overlaps_in(picture: Picture, boxes_px: np.ndarray, scores: np.ndarray, label: int = 0) -> metrics.Overlaps:
-    true_px, ignored_px = (picture.boxes_px[picture.labels == wanted] for wanted in (label, IGNORED))
+def overlaps_in(image: LabelledImage, boxes_px: np.ndarray, scores: np.ndarray, label: int = 0) -> metrics.Overlaps:
+    true_px, ignored_px = (image.boxes_px[image.labels == wanted] for wanted in (label, IGNORED))
     return metrics.Overlaps.of_boxes(boxes_px, scores, true_px, ignored_px)
 
 
@@ -50,17 +50,15 @@ def best_threshold(ranking: metrics.Ranking) -> float:
     return round(float(np.median(thresholds[f1 >= f1.max() - 0.01])), 3)
 
 
-def calibrated(detector: CalibratedDetector, pictures: Sequence[Picture]) -> Card:
+def calibrated(detector: CalibratedDetector, images: Sequence[LabelledImage]) -> Card:
     """The detector's card with calibration, thresholds, reported parts and validation scores filled in."""
-    card, seen = detector.card, [(picture, evidence_in(detector, picture)) for picture in pictures]
+    card, seen = detector.card, [(image, raw_detections_in(detector, image)) for image in images]
     calibration, thresholds, scores = {}, {}, {}
-    for label, name in enumerate(card.taught_labels):
-        if found := [
-            (p, detector.distinct(name, by_name[name])) for p, by_name in seen if p.parts_labelled or not label
-        ]:
+    for label, name in enumerate(card.trained_labels):
+        if found := [(p, detector.nms(name, by_name[name])) for p, by_name in seen if p.parts_labelled or not label]:
             earlier = card.calibration.get(name)
             raw = metrics.ranked(_overlaps(found, label, earlier))
-            logits = np.concatenate([evidence.logits for _, evidence in found])
+            logits = np.concatenate([raw.logits for _, raw in found])
             calibration[name] = fit_logistic(logits[raw.rows], raw.hits, earlier)
             overlaps = _overlaps(found, label, calibration[name])
             thresholds[name] = best_threshold(metrics.ranked(overlaps))
@@ -76,10 +74,10 @@ def calibrated(detector: CalibratedDetector, pictures: Sequence[Picture]) -> Car
     )
 
 
-def scores_of(detector: CalibratedDetector, pictures: Sequence[Picture]) -> dict[str, float]:
+def scores_of(detector: CalibratedDetector, images: Sequence[LabelledImage]) -> dict[str, float]:
     """How a finished model does on its target, with its own calibration and threshold."""
     card, name = detector.card, detector.card.labels[0]
-    found = [(picture, detector.distinct(name, evidence_in(detector, picture)[name])) for picture in pictures]
+    found = [(image, detector.nms(name, raw_detections_in(detector, image)[name])) for image in images]
     return _scores(_overlaps(found, 0, card.calibration.get(name)), card.threshold)
 
 
@@ -89,8 +87,8 @@ def _scores(overlaps: metrics.Overlaps, threshold: float) -> dict[str, float]:
 
 
 def _overlaps(
-    found: Sequence[tuple[Picture, Evidence]], label: int, calibration: Sequence[float] | None
+    found: Sequence[tuple[LabelledImage, RawDetections]], label: int, calibration: Sequence[float] | None
 ) -> metrics.Overlaps:
     return metrics.Overlaps.joined(
-        [overlaps_in(picture, evidence.boxes_px, evidence.scores(calibration), label) for picture, evidence in found]
+        [overlaps_in(image, raw.boxes_px, raw.scores(calibration), label) for image, raw in found]
     )

@@ -5,13 +5,14 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from geodetect import boxes
-from geodetect.learning.pictures import Picture
-from geodetect.models.aircraft.settings import COMPACT
+from geodetect.geometry import boxes
+from geodetect.learning.data.images import LabelledImage
+from geodetect.models.aircraft.settings import COMPACT, RlCnnSettings
 from geodetect.models.card import Card
 
 
-def rlcnn_card(label: str, gsd_m: float) -> Card:
+def rlcnn_card(label: str, gsd_m: float, settings: RlCnnSettings = COMPACT) -> Card:
+    backbones = [settings.screen, "vgg16.tv_in1k"] if settings.vgg_layers else [settings.screen]
     return Card(
         name=label,
         architecture="rlcnn",
@@ -19,17 +20,17 @@ def rlcnn_card(label: str, gsd_m: float) -> Card:
         gsd_m=gsd_m,
         coarsest_gsd_m=2.5 * gsd_m,
         overlap_px=64,
-        context=COMPACT.crop_span,
+        context=settings.crop_span,
         duplicate_iou=0.4,
         duplicate_cover=0.85,
-        settings=asdict(COMPACT),
-        lineage=(f"ImageNet weights timm/{COMPACT.screen} and timm/vgg16.tv_in1k",),
+        settings=asdict(settings),
+        lineage=("ImageNet weights " + " and ".join(f"timm/{name}" for name in backbones),),
     )
 
 
-def with_size_limits(card: Card, pictures: Sequence[Picture], room: float = 1.25) -> Card:
+def with_size_limits(card: Card, images: Sequence[LabelledImage], room: float = 1.25) -> Card:
     """Restrict EdgeBoxes to what all but the oddest training boxes span, with `room` for a proposal's own error."""
-    sizes_px = np.concatenate([boxes.sizes(picture.targets_px) * picture.gsd_m / card.gsd_m for picture in pictures])
+    sizes_px = np.concatenate([boxes.sizes(image.targets_px) * image.gsd_m / card.gsd_m for image in images])
     shorter, longer = np.sort(sizes_px, axis=1).T
     limits = {
         "min_side_px": np.quantile(shorter, 0.001) / room,

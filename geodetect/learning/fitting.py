@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from geodetect import boxes
 from geodetect.errors import SceneError, VectorError
+from geodetect.geometry import boxes
 from geodetect.learning.cards import rlcnn_card
-from geodetect.learning.labels import OBJECT, Labels
-from geodetect.models.card import Card
+from geodetect.learning.data.labels import OBJECT, Labels
+from geodetect.models.card import Card, names_a_vehicle
 from geodetect.models.detector import WINDOW_PX
 from geodetect.raster.grid import Grid
 from geodetect.raster.scene import Scene
@@ -21,7 +21,7 @@ LENGTHS_PX = {"rlcnn": (40, 14, 100), "pcan": (160, 60, 400)}
 OWN_TERMS = "Trained from ImageNet weights: their terms apply, and those of the imagery and labels that it was given."
 
 
-def card_for(labels: Labels, scenes: Sequence[Scene], parent: Card | None) -> Card:
+def card_for(labels: Labels, scenes: Sequence[Scene], parent: Card | None, moves: bool | None = None) -> Card:
     target = _target(labels, parent)
     lengths_m, scene_gsds_m = _measured(labels, scenes, target)
     median_m = float(np.median(lengths_m))
@@ -41,16 +41,24 @@ def card_for(labels: Labels, scenes: Sequence[Scene], parent: Card | None) -> Ca
     return replace(
         card,
         labels=(target,),
+        moves=_moves(target, parent) if moves is None else moves,
         gsd_m=gsd_m,
         coarsest_gsd_m=round(max(card.coarsest_gsd_m / card.gsd_m * gsd_m, float(scene_gsds_m.max())), 3),
         lineage=(*card.lineage, *descent, f"{len(lengths_m)} of the user's labels in {len(scenes)} scene(s)"),
     )
 
 
+def _moves(target: str, parent: Card | None) -> bool:
+    """Where the user has not said."""
+    if parent and target in parent.labels:
+        return parent.objects_move
+    return names_a_vehicle(target) or bool(parent and parent.objects_move)
+
+
 def _target(labels: Labels, parent: Card | None) -> str:
     """The one kind of object that the labels show, apart from the starting model's kinds of part."""
     given = set(labels.table["label"][labels.table["role"] == OBJECT])
-    names = sorted(given - {"", *(parent.taught_labels[1:] if parent else ())})
+    names = sorted(given - {"", *(parent.trained_labels[1:] if parent else ())})
     if parent and "" in given:
         names = sorted({*names, parent.labels[0]})
     if len(names) > 1:
@@ -81,7 +89,7 @@ def _measured(labels: Labels, scenes: Sequence[Scene], target: str) -> tuple[np.
 
 def refuse_too_few(count: int, labels: Labels, where: str) -> None:
     if count < MIN_OBJECTS:
-        remedy = "Draw more" if labels.coverage is None else "Accept or draw more; finds with no verdict teach nothing"
+        remedy = "Draw more" if labels.coverage is None else "Accept or draw more; finds with no verdict are ignored"
         raise VectorError(
             f"{labels.place} has too few labels: {count} {where}, and training needs at least {MIN_OBJECTS}. {remedy}."
         )

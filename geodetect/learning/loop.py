@@ -18,8 +18,8 @@ from torch import Tensor, nn
 log = logging.getLogger(__name__)
 
 
-class Lesson(Protocol):
-    """One network and what it is taught."""
+class Task(Protocol):
+    """One network and what it is trained for."""
 
     @property
     def network(self) -> nn.Module: ...
@@ -53,15 +53,15 @@ class Schedule:
 
 
 def train(
-    lesson: Lesson,
+    task: Task,
     schedule: Schedule,
     checkpoint: Path | None = None,
     on_progress: Callable[[float], None] | None = None,
 ) -> int:
-    """Train `lesson.network` in place, going on from `checkpoint` if it exists. Returns the number of steps taken."""
+    """Train `task.network` in place, resuming from `checkpoint` if it exists. Returns the number of steps taken."""
     torch.manual_seed(schedule.seed)
-    network = lesson.network.to(schedule.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    for layers in lesson.frozen:
+    network = task.network.to(schedule.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    for layers in task.frozen:
         layers.requires_grad_(False).eval()
     optimiser = _optimiser(network, schedule)
     average = copy.deepcopy(network.state_dict())
@@ -78,7 +78,7 @@ def train(
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate(progress) * group["share"]
         with torch.autocast(torch.device(schedule.device).type, torch.bfloat16, _has_bfloat16(schedule.device)):
-            losses = lesson.losses(np.random.default_rng([schedule.seed, steps]), progress)
+            losses = task.losses(np.random.default_rng([schedule.seed, steps]), progress)
         optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)

@@ -8,21 +8,21 @@ from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 from torchvision.ops import generalized_box_iou_loss, sigmoid_focal_loss
 
-from geodetect import boxes
-from geodetect.learning.pictures import IGNORED
-from geodetect.learning.views import View
+from geodetect.geometry import boxes
+from geodetect.learning.augment.augmenter import Sample
+from geodetect.learning.data.images import IGNORED
 from geodetect.models.layers import decoded
 from geodetect.models.tpp.part_loss import part_anchors
 from geodetect.models.tpp.pcan import Predictions
 from geodetect.models.tpp.settings import PcanSettings
 
 
-def match_anchors(anchors_px: np.ndarray, view: View, settings: PcanSettings) -> tuple[np.ndarray, np.ndarray]:
+def match_anchors(anchors_px: np.ndarray, sample: Sample, settings: PcanSettings) -> tuple[np.ndarray, np.ndarray]:
     """Each anchor's class (1 plant, 0 background, IGNORED) and the box it should give."""
     classes, targets = np.zeros(len(anchors_px), np.float32), anchors_px.copy()
-    for region in view.boxes_px[(view.labels == IGNORED) & view.boxes_px.any(axis=1)]:
+    for region in sample.boxes_px[(sample.labels == IGNORED) & sample.boxes_px.any(axis=1)]:
         classes[(boxes.share_inside(anchors_px, region) > 0.5) | (boxes.iou(anchors_px, region) > 0.3)] = IGNORED
-    plants = view.boxes_px[view.labels == 0]
+    plants = sample.boxes_px[sample.labels == 0]
     if len(plants):
         overlaps = boxes.iou(plants[:, None], anchors_px)
         best = overlaps.max(axis=0)
@@ -33,14 +33,14 @@ def match_anchors(anchors_px: np.ndarray, view: View, settings: PcanSettings) ->
     return classes, targets
 
 
-def pcan_losses(found: Predictions, views: Sequence[View], settings: PcanSettings) -> dict[str, Tensor]:
+def pcan_losses(found: Predictions, samples: Sequence[Sample], settings: PcanSettings) -> dict[str, Tensor]:
     anchors_px = boxes.around(found.anchor_centres.cpu().numpy(), found.anchor_sizes.cpu().numpy())
-    matches = zip(*(match_anchors(anchors_px, view, settings) for view in views), strict=True)
+    matches = zip(*(match_anchors(anchors_px, sample, settings) for sample in samples), strict=True)
     classes, targets = (torch.from_numpy(np.stack(rows)).to(found.logits.device) for rows in matches)
     positive, counted = classes == 1, classes != IGNORED
     box_loss = torch.zeros_like(found.logits)
     box_loss[positive] = _box_loss(found, positive, targets[positive], settings.giou_weight)
-    plants = positive.sum().clamp(min=10 * len(views))
+    plants = positive.sum().clamp(min=10 * len(samples))
     focal = sigmoid_focal_loss(found.logits, positive.float(), alpha=0.25, gamma=2) * counted
     losses = {"focal": focal.sum() / plants, "box": box_loss.sum() / plants}
     if settings.part_loss_weight:

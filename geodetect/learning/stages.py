@@ -1,18 +1,18 @@
-"""The stages of training, one for each network: how fast it learns, and its lesson."""
+"""The stages of training, one for each network: how fast it learns, and its task."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 from torch import nn
 
-from geodetect.learning.agent_lesson import AgentLesson
-from geodetect.learning.loop import Lesson
-from geodetect.learning.pcan_lesson import PcanLesson
-from geodetect.learning.plant_mistakes import with_mistakes
-from geodetect.learning.pool import Pool
-from geodetect.learning.refiner_lesson import RefinerLesson
-from geodetect.learning.screen_lesson import ScreenLesson
-from geodetect.learning.vgg_lesson import VggLesson
+from geodetect.learning.agent_task import AgentTask
+from geodetect.learning.data.hard_negatives import with_hard_negatives
+from geodetect.learning.data.sampler import Sampler
+from geodetect.learning.loop import Task
+from geodetect.learning.pcan_task import PcanTask
+from geodetect.learning.refiner_task import RefinerTask
+from geodetect.learning.screen_task import ScreenTask
+from geodetect.learning.vgg_task import VggTask
 from geodetect.models.aircraft.detector import AircraftDetector
 from geodetect.models.card import Card
 from geodetect.models.torch_runtime import wrapped
@@ -36,23 +36,25 @@ STAGES = {
 }
 
 
-def lesson_for(name: str, networks: nn.ModuleDict, card: Card, pool: Pool, **options: Any) -> Lesson:
+def task_for(name: str, networks: nn.ModuleDict, card: Card, sampler: Sampler, **options: Any) -> Task:
     """Later stages learn from what the earlier ones, as they are now, hand them."""
     network: Any = networks[name]
 
-    # Networks seldom err on pictures that they have learnt, so their fainter finds stand in for mistakes on new ground.
+    # Networks seldom err on images that they have learnt, so their fainter finds stand in for mistakes on new ground.
     match name:
         case "pcan" | "refiner":
             fainter = card.settings | {"refiner": False, "proposal_floor": 0.06}
             eager = PlantDetector(replace(card, settings=fainter), wrapped(networks))
-            lesson = PcanLesson if name == "pcan" else RefinerLesson
-            return lesson(network, PcanSettings(**card.settings), with_mistakes(pool, eager), card.gsd_m, **options)
+            task = PcanTask if name == "pcan" else RefinerTask
+            return task(
+                network, PcanSettings(**card.settings), with_hard_negatives(sampler, eager), card.gsd_m, **options
+            )
         case "screen":
-            return ScreenLesson(network, pool, card.gsd_m)
+            return ScreenTask(network, sampler, card.gsd_m)
         case "agent":
-            return AgentLesson(network, AircraftDetector(card, wrapped(networks)), pool, **options)
+            return AgentTask(network, AircraftDetector(card, wrapped(networks)), sampler, **options)
         case _:
             fainter = card.settings | {"spot_floor": card.settings["apron_floor"]}
-            return VggLesson(
-                network, AircraftDetector(replace(card, settings=fainter), wrapped(networks)), pool, **options
+            return VggTask(
+                network, AircraftDetector(replace(card, settings=fainter), wrapped(networks)), sampler, **options
             )

@@ -1,7 +1,22 @@
 """A model's card: everything a model file says about itself."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
+
+_TITLES = {"tpp": ("power plant", "power plants")}
+_VEHICLE = re.compile(r"(aircraft|airliner|(air|aero)?plane|jet|helicopter|ship|boat|vessel|vehicle|car|truck)s?")
+
+
+def names_a_vehicle(label: str) -> bool:
+    """A guess for where nobody has said whether a label moves. The last word decides, as in `aircraft_hangar`."""
+    words = re.findall(r"[a-z]+", label.lower())
+    return bool(words and _VEHICLE.fullmatch(words[-1]))
+
+
+def title_of(labels: tuple[str, ...], count: int = 2) -> str:
+    """What a sentence calls so many objects."""
+    return " or ".join(_TITLES.get(label, (label, label))[count != 1] for label in labels)
 
 
 @dataclass(frozen=True)
@@ -25,12 +40,17 @@ class Card:
     lineage: tuple[str, ...] = ()  # what the weights descend from, oldest first
     terms: str = ""
     scores: dict[str, Any] = field(default_factory=dict)  # measured on the validation set
+    moves: bool | None = None  # whether its objects move between dates; format 1 does not say
     digest: str = ""  # SHA-256 of all that decides a result, set when the file is written
 
     @property
-    def taught_labels(self) -> tuple[str, ...]:
+    def trained_labels(self) -> tuple[str, ...]:
         """The labels, then every kind of part that the networks learn, reported or not."""
         return (*self.labels, *self.settings.get("part_kinds", ()))
+
+    @property
+    def objects_move(self) -> bool:
+        return any(map(names_a_vehicle, self.labels)) if self.moves is None else self.moves
 
     @property
     def identity(self) -> str:

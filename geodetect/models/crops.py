@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from geodetect import boxes
+from geodetect.geometry import boxes
 from geodetect.models.detector import Window
 
 

@@ -24,7 +24,7 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Finds:
+class Detections:
     """What a detector found in one window."""
 
     boxes_px: np.ndarray  # (n, 4) left, top, right, bottom in window pixels; a cut object's box may reach outside
@@ -55,5 +55,5 @@ class Detector(Protocol):
     card: Card
     batch_size: int  # how many windows a call should carry on this device
 
-    def detect(self, windows: Sequence[Window]) -> list[Finds]:
+    def detect(self, windows: Sequence[Window]) -> list[Detections]:
         """Return each window's finds: duplicates suppressed, scores calibrated and at least `card.floor`."""

@@ -18,8 +18,8 @@ from geodetect.models.architectures import settings_of
 from geodetect.models.card import Card
 from geodetect.models.detector import Window
 from geodetect.models.file import Graph, ModelFile
-from geodetect.models.integer_graph import in_integers
 from geodetect.models.loading import detector_for
+from geodetect.models.quantization import quantized
 from geodetect.models.torch_runtime import load_weights, wrapped
 from geodetect.models.tpp.settings import PcanSettings
 
@@ -40,7 +40,7 @@ def exported(card: Card, networks: nn.ModuleDict, samples: Sequence[Window] = ()
     for name, network in networks.items():
         proto, state = _traced(network, *_example(name, settings_of(card))), network.state_dict()
         if name in CONVOLUTIONAL and seen[name]:
-            proto = in_integers(proto, seen[name])
+            proto = quantized(proto, seen[name])
         graphs[name] = _without_weights(proto, state)
     return replace(model, graphs=graphs)
 
@@ -54,7 +54,7 @@ def _inputs_seen(card: Card, networks: nn.ModuleDict, samples: Sequence[Window])
     ]
     detector = detector_for(card, wrapped(networks))
     for window in samples:
-        detector.evidence([window])
+        detector.raw_detections([window])
     for hook in hooks:
         hook.remove()
     return seen

@@ -16,7 +16,7 @@ from geodetect.errors import ModelError
 from geodetect.models.card import Card
 
 FORMAT = "geodetect-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 added `moves` to the card
 MAX_BYTES = 2**30
 WEIGHTS, GRAPHS = "weights/", "graphs/"
 

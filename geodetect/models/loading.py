@@ -8,8 +8,8 @@ from pathlib import Path
 from geodetect.errors import ModelError, UsageError
 from geodetect.models.aircraft.detector import AircraftDetector
 from geodetect.models.card import Card
-from geodetect.models.evidence import CalibratedDetector
 from geodetect.models.file import read_card, read_model
+from geodetect.models.raw_detections import CalibratedDetector
 from geodetect.models.runtime import Networks
 from geodetect.models.tpp.detector import PlantDetector
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from geodetect.raster.levels import pixel_bytes
 from geodetect.raster.scene import Scene
+from geodetect.raster.stretch import Stretch
 from geodetect.raster.validity import GAP
 
 _CHUNK_BYTES = 16 << 20
@@ -15,7 +16,7 @@ _RESIZABLE = (np.uint8, np.uint16, np.int16, np.float32)
 
 
 @dataclass(frozen=True)
-class Axis:
+class ChunkAxis:
     """How one axis of a level is cut into chunks and reduced."""
 
     length: int  # of the level
@@ -34,7 +35,7 @@ class Axis:
         return index * self.span, min((index + 1) * self.span, self.length)
 
 
-def _axis(length: int, block: int, ratio: float, least: float, most: float) -> Axis:
+def _axis(length: int, block: int, ratio: float, least: float, most: float) -> ChunkAxis:
     """Choose a chunk of whole blocks that reduces to whole pixels at nearly `ratio`, so that chunks abut exactly."""
     ratio = max(ratio, 1)
     if abs(ratio / round(ratio) - 1) < 0.01:
@@ -42,14 +43,14 @@ def _axis(length: int, block: int, ratio: float, least: float, most: float) -> A
     first = math.ceil(max(least, ratio) / block)
     spans = np.arange(first, max(first, int(most // block)) + 1) * block
     if length <= max(spans[0], most):  # one chunk, and so the same pixels whatever the blocks
-        return Axis(length, length, ratio)
+        return ChunkAxis(length, length, ratio)
     ratios = spans / np.round(spans / ratio)
     best = np.abs(ratios / ratio - 1).clip(min=0 if ratio == round(ratio) else 0.002).argmin()
-    return Axis(length, int(spans[best]), float(ratios[best]))
+    return ChunkAxis(length, int(spans[best]), float(ratios[best]))
 
 
 @dataclass(frozen=True)
-class Picture:
+class Pixels:
     rgb: np.ndarray  # (height, width, 3) uint8
     kinds: np.ndarray | None  # (height, width) kinds of pixel, as in `validity`; None where all are plain ground
 
@@ -70,9 +71,8 @@ class Chunks:
         self.size = (self.across.reduced(width), self.down.reduced(height))
         self.scene_px_per_px = np.multiply(level.scene_px_per_px, (self.across.ratio, self.down.ratio))
 
-    def decode(self, column: int, row: int) -> Picture:
+    def decode(self, column: int, row: int, stretch: Stretch | None) -> Pixels:
         (left, right), (top, bottom) = self.across.limits(column), self.down.limits(row)
-        stretch = self._scene.stretch
         with self._scene.source.reading():
             planes, gaps = self._scene.decode(self.level, (left, top, right, bottom))
         kinds = self._scene.fill.kinds(self._nearest(planes))
@@ -88,7 +88,7 @@ class Chunks:
             kinds[weight < 128] = GAP
         if stretch:
             reduced = [stretch.apply(plane, index) for index, plane in enumerate(reduced)]
-        return Picture(cv2.merge(reduced * (3 // len(reduced))), kinds if kinds.any() else None)
+        return Pixels(cv2.merge(reduced * (3 // len(reduced))), kinds if kinds.any() else None)
 
     def _nearest(self, planes: np.ndarray) -> np.ndarray:
         for dimension, axis in ((1, self.down), (2, self.across)):

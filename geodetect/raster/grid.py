@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 import shapely
 
+from geodetect.geometry.geodesy import lon_lat, parsed_crs, project, unwrapped
 from geodetect.raster.chunks import Chunks
 from geodetect.raster.scene import Scene
-from geodetect.vectors.geodesy import lon_lat, parsed_crs, project, unwrapped
 
 _SNAP = 0.01  # a grid this close to the file's own is not worth the blur of resampling
 _ROTATION_HEADROOM = 1.5  # turning a picture blurs it, so it is turned before the last of the shrinking

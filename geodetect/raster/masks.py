@@ -1,7 +1,9 @@
 """Cloud and other ground that the user wants left out, from a vector or a raster file."""
 
 import math
+import os
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import rasterio
@@ -9,32 +11,52 @@ import shapely
 from rasterio.windows import Window
 
 from geodetect.errors import SceneError
+from geodetect.geometry.geodesy import project, unwrapped
+from geodetect.inputs.areas import Areas, Features, read_areas
+from geodetect.raster.fingerprints import fingerprint_of
 from geodetect.raster.grid import Grid
 from geodetect.raster.outlines import outline
 from geodetect.raster.placement import place
 from geodetect.raster.source import Source
-from geodetect.vectors.areas import Areas, read_areas
-from geodetect.vectors.geodesy import project, unwrapped
 
 _BAND_PX = 4_000_000
 
 
-def masked_ground(place_of_mask: str, grid: Grid) -> shapely.Geometry:
+Mask: TypeAlias = Areas | Source
+
+
+def read_mask(given: Features) -> Mask:
+    """Polygons, or a raster, which is read later and only where a scene needs it."""
+    if isinstance(given, str | os.PathLike):
+        source = Source.of(given)
+        try:
+            with source.open():
+                return source
+        except SceneError:
+            if not source.is_file or Path(source.location).suffix.lower() in (".tif", ".tiff", ".vrt", ".jp2", ".png"):
+                raise
+    return read_areas(given, "mask", may_be_empty=True)
+
+
+def digest_of(mask: Mask) -> str:
+    """Polygons count by their shapes: a GIS saves edits without touching a GeoPackage's main file."""
+    if isinstance(mask, Areas):
+        return mask.digest
+    with mask.open() as dataset:
+        return fingerprint_of(mask, dataset).revision
+
+
+def masked_ground(mask: Mask, grid: Grid) -> shapely.Geometry:
     """The masked part of the scene, in grid pixels."""
-    source = Source.of(place_of_mask)
-    try:
-        dataset = source.open()
-    except SceneError:
-        if not source.is_file or Path(source.location).suffix.lower() in (".tif", ".tiff", ".vrt", ".jp2", ".png"):
-            raise
-        return on_grid(read_areas(source.location, may_be_empty=True), grid)
-    with dataset, source.reading():
-        return _from_raster(dataset, source.name, grid)
+    if isinstance(mask, Areas):
+        return on_grid(mask, grid)
+    with mask.open() as dataset, mask.reading():
+        return _from_raster(dataset, mask.name, grid)
 
 
 def on_grid(areas: Areas, grid: Grid) -> shapely.Geometry:
     """The part of the areas that is on or near the scene, in grid pixels."""
-    pieces = shapely.transform(areas.near(grid.map_bounds, grid.scene.crs).polygons, grid.from_map)
+    pieces = shapely.transform(areas.near(grid.map_bounds, grid.scene.crs), grid.from_map)
     return shapely.union_all(shapely.make_valid(pieces, method="structure", keep_collapsed=False))
 
 

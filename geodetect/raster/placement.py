@@ -13,7 +13,7 @@ from rasterio.errors import RasterioError
 from rasterio.transform import GCPTransformer, RPCTransformer
 
 from geodetect.errors import SceneError
-from geodetect.vectors.geodesy import WGS84, ground_steps_m, parsed_crs, unwrapped
+from geodetect.geometry.geodesy import WGS84, ground_steps_m, parsed_crs, unwrapped
 
 PointMap = Callable[[np.ndarray], np.ndarray]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Self
 
@@ -36,8 +36,6 @@ class Scene:
         self.source = source
         self.name = source.name
         self._asked_bands = bands or source.bands
-        self.wanted_px: tuple[float, ...] | None = None  # the bounds of what will be read, once a scan knows them
-        self.masked_px: shapely.Geometry | None = None  # cloud, which should have no say in the stretch
         self._levels: dict[float, Level] = {}
         with ExitStack() as self._open:
             self.dataset = dataset = source.open()
@@ -129,16 +127,20 @@ class Scene:
         with self.source.reading():
             return levels.stored_blocks(self.source, self.full, self._asked_bands or self.dataset.indexes[:3])
 
-    @cached_property
-    def stretch(self) -> Stretch | None:
-        """None for 8-bit imagery, which is left as it is."""
+    def fit_stretch(
+        self, wanted_px: tuple[float, ...] | None = None, masked_px: shapely.Geometry | None = None
+    ) -> Stretch | None:
+        """None for 8-bit imagery, which is left as it is.
+
+        `wanted_px` bounds what will be read. `masked_px`, such as cloud, has no say in the stretch.
+        """
         first = self.bands.numbers[0]
         is_8_bit = self.dataset.dtypes[first - 1] == "uint8" and "NBITS" not in self.dataset.tags(
             first, "IMAGE_STRUCTURE"
         )
         if is_8_bit or self.bands.palette is not None:
             return None
-        return Stretch.fitted(self._sample(self._ground_patch, self.wanted_px))
+        return Stretch.fitted(self._sample(partial(self._ground_patch, masked_px), wanted_px))
 
     def valid_share(self) -> float:
         """An estimate, from the sample. Only a scan tells shadows from collars and traces the valid ground exactly."""
@@ -151,11 +153,13 @@ class Scene:
                 total += is_valid.size
         return valid / total
 
-    def _ground_patch(self, level: Level, span: Span) -> tuple[np.ndarray, np.ndarray]:
+    def _ground_patch(
+        self, masked_px: shapely.Geometry | None, level: Level, span: Span
+    ) -> tuple[np.ndarray, np.ndarray]:
         planes, gaps = self.decode(level, span)
         is_ground = self.fill.kinds(planes) == GROUND
-        if self.masked_px:
-            is_ground &= ~pixels_in(shapely.transform(self.masked_px, lambda px: px / level.scene_px_per_px), span)
+        if masked_px:
+            is_ground &= ~pixels_in(shapely.transform(masked_px, lambda px: px / level.scene_px_per_px), span)
         return planes, is_ground if gaps is None else is_ground & ~gaps
 
     def _sample(

@@ -1,20 +1,17 @@
 """Where a raster is, what it may be called in public, and how its failures read."""
 
 import base64
-import hashlib
 import os
 import re
-import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
-from urllib.request import Request, urlopen
+from urllib.request import Request
 
 import rasterio
 from rasterio._err import CPLE_BaseError
@@ -26,7 +23,7 @@ RETILE = "Save it in tiles: gdal_translate -of COG IN OUT.tif"
 
 _URL = re.compile(r"https?://", re.IGNORECASE)
 _URL_SECRETS = re.compile(r"(https?://)(?:[^/\s]*@)?([^?#\s'\"]*)(?:[?#][^\s'\"]*)?", re.IGNORECASE)
-_ARCHIVES = ("/vsizip/", "/vsitar/", "/vsigzip/", "/vsimem/")
+ARCHIVES = ("/vsizip/", "/vsitar/", "/vsigzip/", "/vsimem/")
 _VECTOR_SUFFIXES = {".shp", ".geojson", ".json", ".gpkg", ".fgb", ".kml", ".kmz", ".gml", ".csv", ".dxf", ".gpx"}
 
 _SETTINGS = {
@@ -66,7 +63,7 @@ class Source:
         if _URL.match(text):
             parts = urlsplit(text)
             return cls(text, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}")
-        if text.startswith(_ARCHIVES):
+        if text.startswith(ARCHIVES):
             return cls(text, without_secrets(text))
         if text.startswith("/vsi") or re.match(r"\w{2,}://", text):
             kind = re.split(r"[:/?]", text.lstrip("/"))[0]
@@ -83,7 +80,7 @@ class Source:
 
     @property
     def is_file(self) -> bool:
-        return not (self.is_remote or self.location.startswith((*_ARCHIVES, "<")))
+        return not (self.is_remote or self.location.startswith((*ARCHIVES, "<")))
 
     @property
     def _gdal_path(self) -> str:
@@ -109,7 +106,7 @@ class Source:
     def reading(self) -> Any:
         """The context for any read of pixels or metadata, in whichever thread."""
         if self.is_remote:
-            return self._gdal("could not be read", "Run the same command again to go on from here.")
+            return self._gdal("could not be read", "Run the same command again to resume.")
         return self._gdal("is truncated or corrupt", "Copy or download it again.")
 
     @contextmanager
@@ -139,18 +136,6 @@ class Source:
                 text = text.replace(secret, "")
         return " ".join(without_secrets(text).split()).rstrip(".")[:200]
 
-    def fingerprint(self) -> str:
-        """A text that changes when the raster or a file that it depends on does. No pixel is decoded."""
-        if self.is_remote:
-            marks = [self._remote_mark()]
-        else:
-            with self.open() as dataset, self.reading():
-                # QGIS rewrites .aux.xml whenever it has shown a raster, so that file counts only by its effect.
-                files = [file_mark(name) for name in dataset.files if not name.lower().endswith(".aux.xml")]
-                marks = [self.location, *files, _header_mark(dataset)]
-        facts = (self.name, marks, self.acquired, self.bands, [file_mark(mask) for mask in self.masks])
-        return hashlib.sha256(repr(facts).encode()).hexdigest()
-
     def request(self) -> Request:
         """For `urlopen`, which does not take a password in the URL itself."""
         parts = urlsplit(self.location.replace(" ", "%20"))
@@ -159,31 +144,3 @@ class Source:
             login = unquote(f"{parts.username}:{parts.password or ''}").encode()
             request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login).decode()}")
         return request
-
-    def _remote_mark(self) -> str:
-        request = self.request()
-        request.add_header("Range", "bytes=0-16383")
-        try:
-            with urlopen(request, timeout=30) as reply:
-                headers = [reply.headers[key] for key in ("ETag", "Last-Modified", "Content-Range")]
-                return repr((headers, reply.read(16384)))
-        except (OSError, HTTPException, ValueError):
-            return uuid.uuid4().hex  # not known to be unchanged, so nothing is reused
-
-
-def _header_mark(dataset: rasterio.DatasetReader) -> str:
-    gcps, gcp_crs = dataset.gcps
-    systems = [crs and crs.to_wkt() for crs in (dataset.crs, gcp_crs)]
-    placement = (systems, tuple(dataset.transform), [(g.row, g.col, g.x, g.y) for g in gcps], dataset.tags(ns="RPC"))
-    bands = (dataset.nodatavals, dataset.colorinterp, dataset.descriptions)
-    return repr((placement, bands, sorted(dataset.tags().items())))
-
-
-def file_mark(place: str) -> str:
-    """A file's name, size and time of change; for a member of an archive, the archive's."""
-    path = Path(re.sub(r"^/vsi\w+/", "", place).replace("{", "").replace("}", ""))
-    for holder in (path, *path.parents):
-        if os.path.isfile(holder):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-            status = holder.stat()
-            return f"{place} {status.st_size} {status.st_mtime_ns}"
-    return without_secrets(place)

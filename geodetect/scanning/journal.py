@@ -1,9 +1,11 @@
-"""What each finished window gave, so that an interrupted scan need not look at it again.
+"""What a run has finished, windows and whole scenes, so that an interrupted one can resume.
 
 A resumed scan takes the same steps as a whole one and finds the answers here, so it ends with the same result.
+Entries are keyed by scene, model and options, so those of a run with other inputs are never used.
 """
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,73 +16,87 @@ import shapely
 
 from geodetect.errors import OutputError
 from geodetect.raster.levels import Span
-from geodetect.scanning.sightings import Sightings
+from geodetect.scanning.detections import GridDetections
+from geodetect.scanning.records import Record
 
 _WORTH_KEEPING = 100  # windows
+# An exclusive log needs no shared memory, which network drives lack, and no flush for each window.
+_SET_UP = """PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS finished_windows (key TEXT, span TEXT, detections BLOB, gaps BLOB, PRIMARY KEY (key, span));
+CREATE TABLE IF NOT EXISTS finished_scenes (key TEXT PRIMARY KEY, record TEXT);"""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    sightings: Sightings
-    gaps_px: shapely.Geometry | None  # the window's ground that has no imagery
+    """Of one window."""
+
+    detections: GridDetections
+    gaps_px: shapely.Geometry | None  # its ground that has no imagery
 
 
 class Journal:
-    def __init__(self, path: Path, key: str) -> None:
-        """What was recorded under another `key`, or cannot be read, is discarded."""
+    """A context manager, which several threads may share. One that cannot be read is discarded."""
+
+    def __init__(self, path: Path) -> None:
         self._path = path
+        self._lock = threading.Lock()
         with self._failures():
             try:
-                self._open(key)
+                self._open()
             except sqlite3.DatabaseError as error:
                 if error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
                     raise
-                self._remove()
-                self._open(key)
+                self.delete()
+                self._open()
 
-    def _open(self, key: str) -> None:
-        self._database = database = sqlite3.connect(self._path)
-        # An exclusive log needs no shared memory, which network drives lack, and no flush for each window.
-        database.executescript(
-            """PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-            CREATE TABLE IF NOT EXISTS run (key TEXT);
-            CREATE TABLE IF NOT EXISTS windows (span TEXT PRIMARY KEY, sightings BLOB, gaps BLOB);"""
-        )
-        with database:
-            if database.execute("SELECT key FROM run").fetchall() != [(key,)]:
-                database.execute("DELETE FROM windows")
-                database.execute("DELETE FROM run")
-                database.execute("INSERT INTO run VALUES (?)", (key,))
-        self.count: int = database.execute("SELECT count(*) FROM windows").fetchone()[0]
-
-    def _remove(self) -> None:
-        self._database.close()
-        for file in self._path.parent.glob(f"{self._path.name}*"):
-            file.unlink()
+    def _open(self) -> None:
+        self._is_deleted = False
+        self._database = sqlite3.connect(self._path, check_same_thread=False)
+        self._database.executescript(_SET_UP)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if not self._is_deleted and not self._run("SELECT 1 FROM finished_windows UNION SELECT 1 FROM finished_scenes"):
+            self.delete()
         self._database.close()
-        if not self.count:
-            self._remove()
 
-    def abandon_if_short(self) -> None:
+    def delete(self) -> None:
+        self._database.close()
+        self._is_deleted = True
+        for file in self._path.parent.glob(f"{self._path.name}*"):
+            file.unlink()
+
+    def count_windows(self, key: str) -> int:
+        return self._run("SELECT count(*) FROM finished_windows WHERE key = ?", key)[0][0]
+
+    def window(self, key: str, span: Span) -> Outcome | None:
+        rows = self._run("SELECT detections, gaps FROM finished_windows WHERE key = ? AND span = ?", key, str(span))
+        return Outcome(GridDetections.from_bytes(rows[0][0]), shapely.from_wkb(rows[0][1])) if rows else None
+
+    def add_window(self, key: str, span: Span, outcome: Outcome) -> None:
+        cells = (key, str(span), outcome.detections.to_bytes(), shapely.to_wkb(outcome.gaps_px))
+        self._run("INSERT OR REPLACE INTO finished_windows VALUES (?, ?, ?, ?)", *cells)
+
+    def drop_windows(self, key: str) -> None:
+        self._run("DELETE FROM finished_windows WHERE key = ?", key)
+
+    def abandon_if_short(self, key: str) -> None:
         """Leave nothing behind, unless that would lose more than a moment's work."""
-        if self.count < _WORTH_KEEPING:
-            self.count = 0
+        if self.count_windows(key) < _WORTH_KEEPING:
+            self.drop_windows(key)
 
-    def get(self, span: Span) -> Outcome | None:
-        with self._failures():
-            row = self._database.execute("SELECT sightings, gaps FROM windows WHERE span = ?", (str(span),)).fetchone()
-        return row and Outcome(Sightings.from_bytes(row[0]), shapely.from_wkb(row[1]))
+    def scenes(self) -> list[Record]:
+        return [Record.from_text(text) for (text,) in self._run("SELECT record FROM finished_scenes")]
 
-    def put(self, span: Span, outcome: Outcome) -> None:
-        row = (str(span), outcome.sightings.to_bytes(), shapely.to_wkb(outcome.gaps_px))
-        with self._failures(), self._database:
-            self._database.execute("INSERT OR REPLACE INTO windows VALUES (?, ?, ?)", row)
-        self.count += 1
+    def add_scene(self, record: Record) -> None:
+        self._run("INSERT OR REPLACE INTO finished_scenes VALUES (?, ?)", record.key, record.to_text())
+        self.drop_windows(record.key)
+
+    def _run(self, statement: str, *values: object) -> list[tuple]:
+        with self._lock, self._failures(), self._database:
+            return self._database.execute(statement, values).fetchall()
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -89,5 +105,5 @@ class Journal:
         except sqlite3.Error as error:
             raise OutputError(
                 f"The scan's progress cannot be saved in {self._path.parent} ({error}). "
-                "Free some space there, then run the same command to go on."
+                "Free some space there, or delete that folder if it is damaged, and run the same command to resume."
             ) from error

@@ -2,35 +2,36 @@
 
 import numpy as np
 
-from geodetect import boxes
+from geodetect.geometry import boxes
+from geodetect.geometry.spatial_index import overlapping
 from geodetect.models.card import Card
-from geodetect.scanning.sightings import Sightings, contains, overlapping
+from geodetect.scanning.detections import GridDetections
 
 
-def merge(sightings: Sightings, card: Card) -> Sightings:
+def merge(detections: GridDetections, card: Card) -> GridDetections:
     """Best first."""
-    return sightings[_distinct(sightings, card)]
+    return detections[_distinct(detections, card)]
 
 
-def _distinct(sightings: Sightings, card: Card) -> np.ndarray:
-    pairs = overlapping(sightings.boxes_px, sightings.boxes_px)
-    labels = sightings.labels
+def _distinct(detections: GridDetections, card: Card) -> np.ndarray:
+    pairs = overlapping(detections.boxes_px, detections.boxes_px)
+    labels = detections.labels
     pairs = pairs[:, (pairs[0] != pairs[1]) & (labels[pairs[0]] == labels[pairs[1]])]
-    first, second = sightings[pairs[0]], sightings[pairs[1]]
+    first, second = detections[pairs[0]], detections[pairs[1]]
     # A window that held only one end of a plant may have boxed that end, and with confidence.
     is_piece = (
         (boxes.share_inside(first.boxes_px, second.boxes_px) > 0.8)
-        & ~contains(first.windows_px, second.boxes_px)
-        & contains(second.windows_px, first.boxes_px)
+        & ~boxes.contains(first.windows_px, second.boxes_px)
+        & boxes.contains(second.windows_px, first.boxes_px)
         & (second.scores >= first.scores / 2)
     )
-    is_whole = ~np.isin(np.arange(len(sightings)), pairs[0, is_piece])
+    is_whole = ~np.isin(np.arange(len(detections)), pairs[0, is_piece])
     are_one = boxes.are_duplicates(first.boxes_px, second.boxes_px, card.duplicate_iou, card.duplicate_cover)
-    kept = boxes.survivors(sightings.scores, pairs[:, are_one & is_whole[pairs].all(axis=0)])
+    kept = boxes.nms_of_pairs(detections.scores, pairs[:, are_one & is_whole[pairs].all(axis=0)])
     return kept[is_whole[kept]]
 
 
-def owned_parts(parts: Sightings, objects: Sightings, card: Card) -> tuple[Sightings, np.ndarray]:
+def owned_parts(parts: GridDetections, objects: GridDetections, card: Card) -> tuple[GridDetections, np.ndarray]:
     """The parts whose centre lies in an object, with the index of the best such; `objects` come best first.
 
     Only the window that gave an object its box is asked for its parts: that one saw them all, and each once.

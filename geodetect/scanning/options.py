@@ -1,93 +1,94 @@
-"""The options that shape a scan's result, checked once."""
+"""The options that shape a scan's result, checked and read once."""
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date as Day
 from datetime import datetime
-from functools import partial
-from pathlib import Path
+from numbers import Real
 from typing import Any, Self
 
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from geodetect.errors import UsageError
+from geodetect.inputs.areas import Areas, Features, read_areas
 from geodetect.raster.dates import in_utc
-from geodetect.raster.delivery import is_delivery, only_product
-from geodetect.raster.delivery_clouds import udm2_beside
+from geodetect.raster.masks import Mask, digest_of, read_mask
 from geodetect.raster.scene import Scene
-from geodetect.raster.source import Source, file_mark
-from geodetect.vectors.areas import Areas, path_of, read_areas
+from geodetect.raster.source import Source
+from geodetect.sources.delivery_clouds import with_own_cloud_mask
 
 
 @dataclass(frozen=True)
 class ScanOptions:
-    """Plain values, so that it can be sent to another process. Make it with `ScanOptions.of`."""
+    """It can be sent to another process. Make it with `ScanOptions.of`."""
 
     min_score: float | None = None  # None is the model's own threshold
-    aoi: str | None = None
-    buffer: float | None = None  # metres
-    mask: str | None = None
+    aoi: Areas | None = None
+    mask: Mask | None = None
     gsd: float | None = None  # metres
     crs: str | None = None
     bands: tuple[int, ...] | None = None
     date: datetime | None = None
 
     @classmethod
-    def of(cls, **given: Any) -> Self:
+    def of(
+        cls,
+        *,
+        min_score: float | None = None,
+        aoi: Features | None = None,
+        buffer: float | None = None,
+        mask: Features | None = None,
+        gsd: float | None = None,
+        crs: object = None,
+        bands: str | int | Sequence[int] | None = None,
+        date: str | Day | None = None,
+    ) -> Self:
         """From values as the command line or a Python caller gives them."""
-        if unknown := set(given) - {field.name for field in fields(cls)}:
-            raise UsageError(f"There is no option {min(unknown)!r}. Use {', '.join(_PARSERS)}.")
-        options = cls(**{name: _PARSERS[name](value) for name, value in given.items() if value is not None})
-        if options.buffer and not options.aoi:
+        if metres("--buffer", buffer) and aoi is None:
             raise UsageError("--buffer grows the features of --aoi. Give --aoi too.")
-        return options
+        if isinstance(mask, str | os.PathLike) and "://" in os.fspath(mask):
+            raise UsageError("--mask takes a file, not a URL. Download the file first.")
+        return cls(
+            min_score=None if min_score is None else _score(min_score),
+            gsd=metres("--gsd", gsd),
+            crs=None if crs is None else _crs(crs),
+            bands=None if bands is None else _bands(bands),
+            date=None if date is None else _date(date),
+            aoi=None if aoi is None else read_areas(aoi, "aoi", buffer),
+            mask=None if mask is None else read_mask(mask),
+        )
 
-    def open(self, place: str | os.PathLike[str] | Source) -> Scene:
-        source = source_of(place)
-        return Scene(replace(source, acquired=self.date or source.acquired), self.crs, self.gsd, self.bands)
+    def open(self, source: Source) -> Scene:
+        source = replace(with_own_cloud_mask(source), acquired=self.date or source.acquired)
+        return Scene(source, self.crs, self.gsd, self.bands)
 
-    def areas(self) -> Areas | None:
-        return read_areas(self.aoi, self.buffer) if self.aoi else None
+    def masks_of(self, scene: Scene) -> list[Mask]:
+        return [*map(read_mask, scene.source.masks), *filter(None, [self.mask])]
 
     @property
-    def files(self) -> list[str]:
-        return [path_of(place) for place in (self.aoi, self.mask) if place]
+    def files(self) -> list[str | None]:
+        given = filter(None, (self.aoi, self.mask))
+        return [each.location if isinstance(each, Source) else each.path for each in given]
 
-    def fingerprint(self) -> str:
+    def fingerprint(self, scene: Scene) -> str:
         """Changes with any option. Areas count by their shapes, since QGIS hands them over in a new file each time."""
-        areas = self.areas()
-        return repr((replace(self, aoi=None), areas and areas.digest, self.mask and file_mark(path_of(self.mask))))
+        areas = [self.aoi and self.aoi.digest, *map(digest_of, self.masks_of(scene))]
+        return repr((replace(self, aoi=None, mask=None, date=scene.acquired), areas, scene.source.bands))
 
 
-def source_of(place: str | os.PathLike[str] | Source) -> Source:
-    """The raster to scan at a place, which may be a delivery's folder or zip, with the cloud mask that came with it."""
-    source = Source.of(place)
-    if source.is_file and os.access(source.location, os.R_OK) and is_delivery(source.location):
-        source = Source.of(only_product(source.location))
-    clouds = None if source.masks else udm2_beside(source.location)
-    return replace(source, masks=(clouds,)) if clouds else source
+def metres(option: str, value: float | None) -> float | None:
+    if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):
+        raise UsageError(f"{option} is {value!r}. Give a positive number of metres.")
+    return None if value is None else float(value)
 
 
 def _score(value: float) -> float:
-    if not 0 <= value <= 1:
-        raise UsageError(f"--min-score is {value}. Give a number from 0 to 1.")
+    if not (isinstance(value, Real) and 0 <= value <= 1):
+        raise UsageError(f"--min-score is {value!r}. Give a number from 0 to 1.")
     return float(value)
-
-
-def _metres(option: str, value: float) -> float:
-    if not 0 < value < math.inf:
-        raise UsageError(f"{option} is {value}. Give a positive number of metres.")
-    return float(value)
-
-
-def _file(place: str | os.PathLike[str]) -> str:
-    text = os.fspath(place)
-    if "://" in text:
-        raise UsageError("--aoi and --mask take files, not URLs. Download the file first.")
-    return text if text.startswith("/vsizip/") else str(Path(text).expanduser().absolute())
 
 
 def _crs(value: Any) -> str:
@@ -111,15 +112,3 @@ def _date(value: str | Day) -> datetime:
     if not (moment := in_utc(value.isoformat() if isinstance(value, Day) else str(value))):
         raise UsageError(f"--date is {value!r}. Give the year first, as in 2024-05-31 or 2024-05-31T10:20:00Z.")
     return moment
-
-
-_PARSERS: dict[str, Callable[[Any], Any]] = {
-    "min_score": _score,
-    "aoi": _file,
-    "buffer": partial(_metres, "--buffer"),
-    "mask": _file,
-    "gsd": partial(_metres, "--gsd"),
-    "crs": _crs,
-    "bands": _bands,
-    "date": _date,
-}

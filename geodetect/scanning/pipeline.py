@@ -2,43 +2,33 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import shapely
 
-from geodetect import boxes
+import geodetect
 from geodetect.errors import SceneError
-from geodetect.models.card import Card
+from geodetect.geometry.geodesy import polygonal
+from geodetect.models.card import Card, title_of
 from geodetect.models.detector import Detector
-from geodetect.raster.grid import Grid
+from geodetect.raster.fingerprints import digest, fingerprint_of
 from geodetect.raster.levels import Span
 from geodetect.raster.scene import Scene
+from geodetect.scanning.detections import GridDetections
 from geodetect.scanning.journal import Journal
-from geodetect.scanning.merge import merge, owned_parts
 from geodetect.scanning.options import ScanOptions
 from geodetect.scanning.plan import Plan
+from geodetect.scanning.prepared import PreparedScene
 from geodetect.scanning.progress import Progress
+from geodetect.scanning.records import Record, observed_layers
 from geodetect.scanning.seams import Seams
-from geodetect.scanning.sightings import Sightings
-from geodetect.scanning.tables import result_layers
 from geodetect.scanning.windows import WindowRunner
-from geodetect.vectors.geodesy import polygonal
-from geodetect.vectors.layers import Layers
 
 _MOST_STEPS = 10_000
 _GSD_TOLERANCE = 1.02  # a 5 m product is not quite 5 m on the ground
-
-
-@dataclass(frozen=True)
-class SceneResult:
-    layers: Layers  # detections, candidates, parts and coverage, in the scene's CRS
-    notes: tuple[str, ...]  # how the scene was read
-    windows: int
-    second_looks: int
-    area_km2: float
-    card: Card
 
 
 def why_unfit(scene: Scene, card: Card) -> str | None:
@@ -46,52 +36,63 @@ def why_unfit(scene: Scene, card: Card) -> str | None:
         return None
     figure = f"{scene.gsd_m:,.0f}" if scene.gsd_m >= 100 else f"{scene.gsd_m:.3g}"
     return (
-        f"its resolution is too coarse for {' and '.join(card.labels)}: "
+        f"its resolution is too coarse for {title_of(card.labels)}: "
         f"{figure} m a pixel, and the limit is {card.coarsest_gsd_m:g} m"
     )
 
 
+def place_and_time(scene: Scene) -> tuple[str, str | None]:
+    """A record's `crs` and `acquired`."""
+    return scene.crs.srs if scene.crs else "", scene.acquired.isoformat() if scene.acquired else None
+
+
+def blank_record(scene: Scene, card: Card, options: ScanOptions) -> Record:
+    """Of a scene that has not been looked at yet. Its key depends on no path, and holds no secret."""
+    fingerprint = fingerprint_of(scene.source, scene.dataset)
+    key = digest(geodetect.__version__, fingerprint.revision, card, options.fingerprint(scene))
+    crs, acquired = place_and_time(scene)
+    return Record(scene.name, key, list(card.labels), crs, acquired, None, {}, [], fingerprint.content)
+
+
 def scan_scene(
-    scene: Scene,
-    detector: Detector,
-    options: ScanOptions,
-    progress: Progress | None = None,
-    journal: Journal | None = None,
-) -> SceneResult:
+    scene: Scene, blank: Record, detector: Detector, options: ScanOptions, progress: Progress, journal: Journal | None
+) -> Record:
+    """Fill in the scene's record."""
     card = detector.card
     if reason := why_unfit(scene, card):
         raise SceneError(f"{scene.name}: {reason}. Use finer imagery.")
-    grid = Grid(scene, card.gsd_m)
-    masks = [*scene.source.masks, *filter(None, [options.mask])]
-    plan = Plan(grid, card.overlap_px, options.areas(), masks)
-    if not plan.ground.is_empty:
-        scene.wanted_px, scene.masked_px = grid.to_scene_px(plan.ground).bounds, grid.to_scene_px(plan.masked)
-    looks: list[Span] = []
-    with WindowRunner(grid, detector, plan.masked, journal) as runner:
+    prepared = PreparedScene.of(scene, card.gsd_m, options, card.overlap_px)
+    plan, looks = Plan(prepared, card.overlap_px), []
+    if journal and (finished := journal.count_windows(blank.key)):
+        progress.message(f"Resuming an earlier run, which finished {finished} windows.")
+    try:
+        with WindowRunner(prepared, detector, journal, blank.key) as runner:
 
-        def look(spans: list[Span]) -> Iterator[Sightings]:
-            looks.extend(spans)
-            return (outcome.sightings for outcome in runner.outcomes(spans))
+            def look(spans: list[Span]) -> Iterator[GridDetections]:
+                looks.extend(spans)
+                return (outcome.detections for outcome in runner.outcomes(spans))
 
-        seams = Seams(card, grid.size, plan.aoi, look)
-        coverage_px = _sweep(plan, runner, seams, progress or Progress())
-
-    objects = merge(Sightings.joined(seams.objects), card)
-    if plan.aoi is not None:
-        objects = objects[shapely.intersects_xy(plan.aoi, *boxes.centres(objects.boxes_px).T)]
-    parts, owners = owned_parts(Sightings.joined(seams.parts), objects, card)
-    min_score = card.threshold if options.min_score is None else options.min_score
-    return SceneResult(
-        result_layers(grid, card, min_score, objects, parts, owners, coverage_px),
-        _notes(scene, options, coverage_px.is_empty),
-        len(plan),
-        len(looks),
-        coverage_px.area * float(grid.pixel_m.prod()) / 1e6,
-        card,
+            seams = Seams(card, prepared.grid.size, prepared.aoi_px, look)
+            coverage_px = _sweep(prepared, plan, runner, seams, progress)
+    except SceneError:
+        if journal and not scene.source.is_remote:  # most likely corrupt, and a new copy starts afresh anyway
+            journal.abandon_if_short(blank.key)
+        raise
+    return replace(
+        blank,
+        area_km2=coverage_px.area * float(prepared.grid.pixel_m.prod()) / 1e6,
+        layers=observed_layers(prepared, card, GridDetections.joined(seams.found), coverage_px, prepared.aoi_px),
+        reading=prepared.reading(),
+        scale=_scale(scene),
+        notes=_notes(prepared, coverage_px.is_empty),
+        windows=len(plan),
+        second_looks=len(looks),
     )
 
 
-def _sweep(plan: Plan, runner: WindowRunner, seams: Seams, progress: Progress) -> shapely.MultiPolygon:
+def _sweep(
+    prepared: PreparedScene, plan: Plan, runner: WindowRunner, seams: Seams, progress: Progress
+) -> shapely.MultiPolygon:
     """Feed every row of windows to `seams`. Returns the ground that was seen, in grid pixels."""
     total, done = len(plan), 0
     progress.advance("scanning", done, total)
@@ -101,22 +102,32 @@ def _sweep(plan: Plan, runner: WindowRunner, seams: Seams, progress: Progress) -
     for row, next_top in zip(plan.rows(), next_tops, strict=False):
         found, row_gaps = [], []
         for span, outcome in zip(row, islice(outcomes, len(row)), strict=True):
-            found.append(outcome.sightings)
+            found.append(outcome.detections)
             if outcome.gaps_px is not None:
                 row_gaps.append(polygonal(outcome.gaps_px.intersection(plan.cell(span))))
             done += 1
             progress.advance("scanning", done, total)
         gaps.append(shapely.union_all(row_gaps).simplify(0))
-        seams.add_row(row, Sightings.joined(found), next_top)
-    seen = plan.ground.difference(shapely.union_all(gaps))
+        seams.add_row(row, GridDetections.joined(found), next_top)
+    seen = prepared.ground_px.difference(shapely.union_all(gaps))
     # A slanting collar is traced as a staircase of pixels, whose steps say nothing and slow every later overlay.
     return polygonal(seen.simplify(1) if shapely.get_num_coordinates(gaps).sum() > _MOST_STEPS else seen)
 
 
-def _notes(scene: Scene, options: ScanOptions, saw_nothing: bool) -> tuple[str, ...]:
+def _scale(scene: Scene) -> list[float]:
+    """What a width and a height that are measured on the map must be multiplied by, because of --gsd."""
+    placement = scene.placement
+    if scene.crs:
+        return [placement.stated_scale] * 2
+    corner, *steps = placement.to_map(np.array([[0.0, 0], [1, 0], [0, 1]]))
+    return (placement.pixel_m / np.linalg.norm(steps - corner, axis=1)).tolist()
+
+
+def _notes(prepared: PreparedScene, saw_nothing: bool) -> list[str]:
+    scene, options = prepared.scene, prepared.options
     placement = scene.placement
     notes = [
-        f"Read at {scene.gsd_m:.3g} m a pixel from {scene.bands}{', stretched to 8 bits' if scene.stretch else ''}."
+        f"Read at {scene.gsd_m:.3g} m a pixel from {scene.bands}{', stretched to 8 bits' if prepared.stretch else ''}."
     ]
     if placement.approximate:
         means = "RPCs, with no terrain model" if placement.method == "rpc" else "ground control points"
@@ -130,4 +141,4 @@ def _notes(scene: Scene, options: ScanOptions, saw_nothing: bool) -> tuple[str, 
     notes += [f"The cloud marked in {Path(mask).name} was left out." for mask in scene.source.masks]
     if saw_nothing:
         notes.append("No valid pixel was found outside any mask, so no ground was scanned.")
-    return tuple(notes)
+    return notes

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import shapely
 
-from geodetect import boxes
+from geodetect.geometry import boxes
+from geodetect.geometry.spatial_index import overlapping
 from geodetect.models.card import Card
 from geodetect.models.detector import WINDOW_PX
 from geodetect.raster.levels import Span
-from geodetect.scanning.sightings import Sightings, contains, overlapping
+from geodetect.scanning.detections import GridDetections
 
-Look = Callable[[list[Span]], Iterable[Sightings]]
+Look = Callable[[list[Span]], Iterable[GridDetections]]
 
 _EDGE_PX = 4  # the box of a cut object can stop this short of the cut
 _SPARE_PX = 24  # room for a box to come out larger in the second look
@@ -28,18 +29,17 @@ class Seams:
         self._size = np.array(size)
         self._aoi_px = aoi_px
         self._look = look
-        self._fragments = Sightings.joined()
-        self._recent: deque[tuple[list[Span], list[Sightings]]] = deque(maxlen=_REMEMBERED_ROWS)
-        self.objects: list[Sightings] = []
-        self.parts: list[Sightings] = []
+        self._fragments = GridDetections.joined()
+        self._recent: deque[tuple[list[Span], list[GridDetections]]] = deque(maxlen=_REMEMBERED_ROWS)
+        self.found: list[GridDetections] = []  # whole objects, and all parts
 
-    def add_row(self, windows: list[Span], found: Sightings, next_top: float) -> None:
+    def add_row(self, windows: list[Span], found: GridDetections, next_top: float) -> None:
         """Fragments that reach `next_top`, where the next row starts, wait for what that row shows of them."""
         self._recent.append((windows, []))
         objects = self._set_parts_aside(found)
         is_whole = self._is_whole(objects.boxes_px, objects.windows_px)
         self._keep(objects[is_whole])
-        fragments = Sightings.joined([self._fragments, objects[~is_whole]])
+        fragments = GridDetections.joined([self._fragments, objects[~is_whole]])
         if not len(fragments):
             return
         waits = self._reach(fragments.boxes_px)[:, 3] > next_top
@@ -53,13 +53,13 @@ class Seams:
                 break
             due = self._look_again(due, is_final=not rounds_left)
 
-    def _set_parts_aside(self, found: Sightings) -> Sightings:
+    def _set_parts_aside(self, found: GridDetections) -> GridDetections:
         is_part = found.labels >= len(self._card.labels)
-        self.parts.append(found[is_part])
+        self.found.append(found[is_part])
         return found[~is_part]
 
-    def _keep(self, whole: Sightings) -> None:
-        self.objects.append(whole)
+    def _keep(self, whole: GridDetections) -> None:
+        self.found.append(whole)
         self._recent[-1][1].append(whole)
 
     def _reach(self, boxes_px: np.ndarray) -> np.ndarray:
@@ -69,9 +69,9 @@ class Seams:
         return (boxes_px + np.hstack([-margins, margins])).clip(0, np.tile(self._size, 2))
 
     def _is_whole(self, boxes_px: np.ndarray, windows_px: np.ndarray) -> np.ndarray:
-        return contains(windows_px, self._reach(boxes_px))
+        return boxes.contains(windows_px, self._reach(boxes_px))
 
-    def _is_disowned(self, fragments: Sightings) -> np.ndarray:
+    def _is_disowned(self, fragments: GridDetections) -> np.ndarray:
         """Near misses on ground that another window saw whole, with nothing there: they are an effect of the cut."""
         windows = np.array([window for row, _ in self._recent for window in row], float)
         mine, other = overlapping(fragments.boxes_px, windows)
@@ -83,9 +83,9 @@ class Seams:
             & (fragments.scores < self._card.threshold)
         )
 
-    def _is_explained(self, fragments: Sightings) -> np.ndarray:
+    def _is_explained(self, fragments: GridDetections) -> np.ndarray:
         """Whether each fragment is a piece of something that has been seen whole."""
-        whole = Sightings.joined([piece for _, pieces in self._recent for piece in pieces])
+        whole = GridDetections.joined([piece for _, pieces in self._recent for piece in pieces])
         mine, other = overlapping(fragments.boxes_px, whole.boxes_px)
         pieces, holders = fragments[mine], whole[other]
         explained = (
@@ -96,7 +96,7 @@ class Seams:
         )
         return np.isin(np.arange(len(fragments)), mine[explained])
 
-    def _look_again(self, fragments: Sightings, is_final: bool) -> Sightings:
+    def _look_again(self, fragments: GridDetections, is_final: bool) -> GridDetections:
         """Replace the fragments with what second looks show in their place. Returns what is still cut."""
         looks = self._place_looks(fragments)
         still_cut = []
@@ -109,9 +109,9 @@ class Seams:
             is_whole = self._is_whole(answers.boxes_px, answers.windows_px) | is_final
             self._keep(answers[is_whole])
             still_cut.append(answers[~is_whole])
-        return Sightings.joined(still_cut)
+        return GridDetections.joined(still_cut)
 
-    def _place_looks(self, fragments: Sightings) -> dict[Span, list[int]]:
+    def _place_looks(self, fragments: GridDetections) -> dict[Span, list[int]]:
         """Few windows that between them hold every fragment's likely whole, each with the fragments that it is for."""
         wholes = fragments.boxes_px.copy()
         for mine, other in _partners(fragments).T:
@@ -134,11 +134,11 @@ class Seams:
         return looks
 
 
-def _visible(sightings: Sightings) -> np.ndarray:
-    return boxes.intersections(sightings.boxes_px, sightings.windows_px)
+def _visible(detections: GridDetections) -> np.ndarray:
+    return boxes.intersections(detections.boxes_px, detections.windows_px)
 
 
-def _partners(fragments: Sightings) -> np.ndarray:
+def _partners(fragments: GridDetections) -> np.ndarray:
     """(2, m) pairs of fragments from different windows that may be pieces of one object, likeliest partner first."""
     mine, other = overlapping(fragments.boxes_px, fragments.boxes_px)
     keep = (fragments.windows_px[mine] != fragments.windows_px[other]).any(axis=1)

@@ -10,12 +10,11 @@ import numpy as np
 import shapely
 
 from geodetect.models.detector import Detector, Window
-from geodetect.raster.grid import Grid
 from geodetect.raster.levels import Span
 from geodetect.raster.outlines import outline, pixels_in
-from geodetect.raster.reader import Reader
+from geodetect.scanning.detections import GridDetections, on_the_ground
 from geodetect.scanning.journal import Journal, Outcome
-from geodetect.scanning.sightings import Sightings, on_the_ground
+from geodetect.scanning.prepared import PreparedScene
 
 _READ_AHEAD = 6
 _LANES = 2  # batches under way at once: while one is between networks, the other has the cores
@@ -25,12 +24,12 @@ _Batch = list[tuple[Span, Outcome | Future[_Decoded]]]
 
 
 class WindowRunner:
-    def __init__(self, grid: Grid, detector: Detector, masked_px: shapely.Geometry, journal: Journal | None) -> None:
+    def __init__(self, prepared: PreparedScene, detector: Detector, journal: Journal | None, key: str) -> None:
         self._detector = detector
-        self._masked_px = masked_px
-        self._journal = journal
-        self._extent_px = grid.footprint.bounds
-        self._reader = Reader(grid)
+        self._masked_px = prepared.masked_px
+        self._journal, self._key = journal, key
+        self._extent_px = prepared.grid.footprint.bounds
+        self._reader = prepared.reader()
         # One thread does all the reading: a GDAL dataset cannot be shared, and GDAL spreads the decoding itself.
         self._thread = ThreadPoolExecutor(1, "geodetect-read")
         self._detecting = ThreadPoolExecutor(_LANES, "geodetect-detect")
@@ -68,17 +67,17 @@ class WindowRunner:
         outcomes = answer.result()
         for (span, job), outcome in zip(self._unsaved.pop(answer), outcomes, strict=True):
             if self._journal and isinstance(job, Future):
-                self._journal.put(span, outcome)
+                self._journal.add_window(self._key, span, outcome)
         return outcomes
 
     def _start(self, span: Span) -> Outcome | Future[_Decoded]:
-        return (self._journal and self._journal.get(span)) or self._thread.submit(self._decode, span)
+        return (self._journal and self._journal.window(self._key, span)) or self._thread.submit(self._decode, span)
 
     def _decode(self, span: Span) -> _Decoded:
-        view = self._reader.read(span)
-        gaps_px = None if view.gaps is None else outline(np.ascontiguousarray(view.gaps), *span[:2])
-        valid = view.valid if self._masked_px.is_empty else view.valid & ~pixels_in(self._masked_px, span)
-        return Window(view.rgb, valid) if valid.any() else None, gaps_px
+        pixels = self._reader.read(span)
+        gaps_px = None if pixels.gaps is None else outline(np.ascontiguousarray(pixels.gaps), *span[:2])
+        valid = pixels.valid if self._masked_px.is_empty else pixels.valid & ~pixels_in(self._masked_px, span)
+        return Window(pixels.rgb, valid) if valid.any() else None, gaps_px
 
     def _finish(self, batch: _Batch) -> list[Outcome]:
         windows = [window for _, job in batch if isinstance(job, Future) and (window := job.result()[0])]
@@ -88,7 +87,9 @@ class WindowRunner:
             if isinstance(job, Future):
                 window, gaps_px = job.result()
                 found = (
-                    on_the_ground(next(answers), window.valid, span, self._extent_px) if window else Sightings.joined()
+                    on_the_ground(next(answers), window.valid, span, self._extent_px)
+                    if window
+                    else GridDetections.joined()
                 )
                 job = Outcome(found, gaps_px)
             outcomes.append(job)

@@ -22,7 +22,7 @@ SHARED_HELP = f"""
 A file is read directly. XYZ tiles, WMS and other layers are first rendered over the extent or the area of interest.
 A GeoPackage also holds the near misses and the ground that was really scanned. Check the doubtful finds in \
 Raster &gt; geodetect &gt; Review; your verdicts are kept when you scan into the same file again.
-After Cancel, the same settings go on from where the scan stopped.
+After Cancel, the same settings resume the scan.
 {TERMS}"""
 
 

@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterFile,
     QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterNumber,
     QgsProcessingParameterString,
 )
 
@@ -21,6 +22,7 @@ from .scanning import EXTENT, LAYERS, TERMS, ScanningAlgorithm
 
 FOLDER, SOURCES, TARGET = "FOLDER", "SOURCES", "TARGET"
 REGISTER, REGISTER_LAYER, SCHEDULER, OVERWRITE = "REGISTER", "REGISTER_LAYER", "SCHEDULER", "OVERWRITE"
+MATCH_DISTANCE = "MATCH_DISTANCE"
 TARGETS = {"tpp": "Power plants", "aircraft": "Aircraft"}
 
 
@@ -28,7 +30,7 @@ class Inventory(ScanningAlgorithm):
     ID, TITLE = "inventory", "Inventory many scenes"
     HELP = f"""Scans many scenes into one list in which each site stands once. The scenes may differ in CRS, \
 resolution and date. One that cannot be read is named in the log, and the others are finished.
-With a register of known sites, each is marked detected, not detected or not covered.
+With a register of known sites, each is marked detected, uncertain, gone, not detected or not covered, with dates.
 Run it into the same GeoPackage again, and only new or changed scenes are scanned; ids and verdicts are kept.
 {TERMS}"""
 
@@ -52,6 +54,11 @@ Run it into the same GeoPackage again, and only new or changed scenes are scanne
             "In place of the file.",
         )
         self.add_scan_parameters()
+        double = QgsProcessingParameterNumber.Type.Double
+        self.add_advanced(
+            QgsProcessingParameterNumber(MATCH_DISTANCE, "Match distance, in metres", double, None, True, minValue=1),
+            "How far a find may lie from its site. Not set: 1,000 for plants, 500 for aircraft.",
+        )
         self.add_advanced(
             QgsProcessingParameterString(SOURCES, "Further sources, one a line", multiLine=True, optional=True),
             "Patterns such as D:/imagery/*.tif, URLs, CSV lists of scenes, and STAC items or collections.",
@@ -84,6 +91,8 @@ Run it into the same GeoPackage again, and only new or changed scenes are scanne
         options = self.scan_options(target, area, parameters, context)
         if register := self._register(parameters, context):
             options += ["--register", register]
+        if metres := self.parameterAsDouble(parameters, MATCH_DISTANCE, context):
+            options += ["--match-distance", str(metres)]
         if scheduler := self.parameterAsString(parameters, SCHEDULER, context).strip():
             options += ["--scheduler", scheduler]
         if self.parameterAsBoolean(parameters, OVERWRITE, context):

@@ -32,7 +32,7 @@ class Train(ScanningAlgorithm):
     ID, TITLE = "train", "Train a model"
     HELP = """Fine-tunes a model on your own imagery and labels. Choose the file that it writes as the model file of a \
 detection.
-From a reviewed result it learns what you accepted, drew and rejected; finds with no verdict teach nothing.
+From a reviewed result it learns what you accepted, drew and rejected; finds with no verdict are ignored.
 It needs PyTorch: press Add PyTorch in Raster &gt; geodetect &gt; Set Up.
 A model that starts from a bundled one is, like it, for research and non-commercial use."""
 
@@ -45,7 +45,7 @@ A model that starts from a bundled one is, like it, for research and non-commerc
         )
         self.add_explained(
             QgsProcessingParameterFeatureSource(AOI, "Where every object is labelled", POLYGONS, optional=True),
-            "Other ground teaches nothing.",
+            "Other ground is ignored.",
         )
         self.add_explained(
             QgsProcessingParameterEnum(START, "Start from", list(STARTS.values()), defaultValue=0),

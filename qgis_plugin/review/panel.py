@@ -9,13 +9,15 @@ from pathlib import Path
 
 from qgis.core import QgsFeature, QgsMapLayer, QgsProject, QgsRectangle
 from qgis.gui import QgisInterface, QgsDockWidget, QgsMapToolExtent, QgsRubberBand
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QLabel, QProgressBar, QPushButton, QWidget
 
-from ..layers import file_of
+from ..layers import file_of, layers_from
 from ..process import Failure
 from .keys import SingleKeys
+from .refresher import Refresher
 from .session import ACCEPTED, REJECTED, Session, is_reviewable
 
 VIEW_SCALE = 4  # the map shows this many times the object's size
@@ -30,6 +32,9 @@ class ReviewPanel(QgsDockWidget):
         self.canvas = iface.mapCanvas()
         self.session: Session | None = None
         self.position = 0
+        self.refresher = Refresher(self)
+        self.refresher.failed.connect(lambda text: iface.messageBar().pushWarning("geodetect", escape(text)))
+        self.watched: list[QgsMapLayer] = []
         self.marker = QgsRubberBand(self.canvas)
         self.marker.setStrokeColor(QColor("cyan"))
         self.marker.setFillColor(QColor("transparent"))
@@ -118,6 +123,7 @@ class ReviewPanel(QgsDockWidget):
             self.canvas.unsetMapTool(self.box_tool)
             self.description.setText("Run a detection, or add the detections layer of a result to the map.")
             return
+        self._watch_edits(self.session)
         self.label.addItems(self.session.labels())
         for shown in filter(None, map(QgsProject.instance().layerTreeRoot().findLayer, self.session.layers)):
             shown.setItemVisibilityCheckedParentRecursive(True)
@@ -126,6 +132,20 @@ class ReviewPanel(QgsDockWidget):
             self._go_to(self.session, self.session.next_undecided(-1) or 0)
         else:
             self.description.setText("Nothing was found. Draw what was missed.")
+
+    def _watch_edits(self, session: Session) -> None:
+        """A verdict, a moved box and a corrected site all end an edit of one of the result's layers."""
+        if not session.can_be_refreshed():
+            return
+        path = file_of(session.detections)
+        self.watched = [layer for layer in self.watched if not sip.isdeleted(layer)]
+        for layer in [*session.layers, *layers_from(path, QgsProject.instance())]:
+            if layer not in self.watched:
+                layer.editingStopped.connect(self._refresh_edited)
+                self.watched.append(layer)
+
+    def _refresh_edited(self) -> None:
+        self.refresher.refresh_soon(file_of(self.sender()))
 
     def _current_feature(self, session: Session) -> QgsFeature | None:
         """None if the result has changed under the panel, which then starts again."""

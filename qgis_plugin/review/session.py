@@ -35,6 +35,7 @@ class Item:
     feature_id: int
     score: float
     verdict: str | None
+    find_id: int | None  # its `id` field, which stays when its row moves
 
 
 def is_reviewable(layer: QgsMapLayer) -> bool:
@@ -76,7 +77,19 @@ class Session:
     def feature(self, item: Item) -> QgsFeature | None:
         """None if the item is gone, or if a new scan has given its row to another object."""
         feature = item.layer.getFeature(item.feature_id)
-        return feature if feature.isValid() and feature["score"] == item.score else None
+        if feature.isValid() and feature["score"] == item.score:
+            return feature
+        # A refresh moves a near miss to the detections when it is accepted, and back when that is undone.
+        for layer in self.layers if item.find_id is not None else ():
+            for moved in layer.getFeatures(f"id = {item.find_id:d}"):
+                if moved["score"] == item.score:
+                    item.layer, item.feature_id = layer, moved.id()
+                    return moved
+        return None
+
+    def can_be_refreshed(self) -> bool:
+        """Only a whole result has totals."""
+        return open_sibling(self.detections, "coverage") is not None
 
     def judge(self, item: Item, verdict: str | None) -> None:
         column = item.layer.fields().indexOf("review")
@@ -104,8 +117,12 @@ class Session:
 
 def _items(layer: QgsVectorLayer) -> list[Item]:
     request = QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry).setFilterExpression("score >= 0")
-    request.setSubsetOfAttributes(["score", "review"], layer.fields())
-    return [Item(layer, row.id(), row["score"], row["review"] or None) for row in layer.getFeatures(request)]
+    request.setSubsetOfAttributes(["score", "review", "id"], layer.fields())
+    has_ids = "id" in layer.fields().names()
+    return [
+        Item(layer, row.id(), row["score"], row["review"] or None, (row["id"] or None) if has_ids else None)
+        for row in layer.getFeatures(request)
+    ]
 
 
 def _loaded_sibling(layer: QgsVectorLayer, table: str) -> QgsVectorLayer | None:

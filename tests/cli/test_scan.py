@@ -11,8 +11,8 @@ import pytest
 
 from examples.drawing import draw_plants
 from geodetect.cli import main
+from tests.inputs.files import save_areas
 from tests.scanning.shapes import draw, on_map, save
-from tests.vectors.files import save_areas
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_nothing_found_is_a_success(target, folder, capfd):
     out, err = capfd.readouterr()
     assert out == ""
     assert "bands 1,2,3" in err
-    assert f"Found 0 {target}" in err
+    assert {"aircraft": "Found 0 aircraft", "tpp": "Found 0 power plants"}[target] in err
     assert pyogrio.read_dataframe("out.gpkg", layer="detections").empty
     assert pyogrio.read_dataframe("out.gpkg", layer="coverage").area.item() == 200 * 200
 

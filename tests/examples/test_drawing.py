@@ -5,7 +5,7 @@ import rasterio
 
 from examples.draw_scenes import true_boxes, write_geotiff, write_scenes
 from examples.drawing import draw_airfield, draw_plants
-from geodetect import boxes
+from geodetect.geometry import boxes
 
 
 def boxes_m(drawing, label):

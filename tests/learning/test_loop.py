@@ -4,7 +4,7 @@ import torch
 
 from geodetect.learning.calibration import fit_logistic
 from geodetect.learning.loop import Schedule, train
-from geodetect.models.evidence import sigmoid
+from geodetect.models.raw_detections import sigmoid
 
 
 class Line:

@@ -11,14 +11,18 @@ import geodetect
 from examples.draw_scenes import true_boxes, write_geotiff
 from examples.drawing import draw_airfield
 from geodetect.cli import main
-from geodetect.learning import api
+from geodetect.learning import user_training
+from geodetect.learning.data.images import IGNORED
+from geodetect.learning.data.labels import read_labels
+from geodetect.learning.data.tiling import cut_into_tiles
 from geodetect.learning.fitting import card_for
-from geodetect.learning.labels import read_labels
-from geodetect.learning.pictures import IGNORED
-from geodetect.learning.places import cut_into_pictures
 from geodetect.models.loading import bundled_path, read_card
+from geodetect.raster.source import Source
 from geodetect.scanning.options import ScanOptions
 from geodetect.scanning.progress import Progress
+from tests.inventories.scenes import scene as drawn_scene
+from tests.results.gis import edit
+from tests.scanning.shapes import ShapeDetector
 
 DRAWING = draw_airfield(5, size_m=1100, count=24)
 TRUTH = true_boxes(DRAWING)
@@ -39,9 +43,9 @@ def labels(tmp_path):
 
 def prepared(scenes, labels, parent=AIRCRAFT, **options):
     given, chosen = read_labels(str(labels)), ScanOptions.of(**options)
-    opened = [chosen.open(scene) for scene in scenes]
+    opened = [chosen.open(Source.of(scene)) for scene in scenes]
     card = card_for(given, opened, parent)
-    return card, api._labelled(opened, given, card, chosen)
+    return card, user_training._labelled(opened, given, card, chosen)
 
 
 def as_coco(path):
@@ -75,8 +79,51 @@ def test_a_review_gives_positives_hard_negatives_and_ground_that_says_nothing(sc
     geopandas.GeoDataFrame(geometry=[TRUTH.union_all().envelope], crs=TRUTH.crs).to_file(result, layer="coverage")
     _, (labelled,) = prepared([scene], result)
     assert labelled.labels.tolist() == [0] * 17 + [IGNORED] * 5
-    assert len(labelled.mistakes_px) == 2
+    assert len(labelled.hard_negatives_px) == 2
     assert labelled.ground_px.area == pytest.approx(TRUTH.union_all().envelope.area, rel=0.01)
+
+
+def reviewed_inventory(folder, days, moves):
+    """A scene a day, of sure and weak boxes. All that is found is accepted."""
+    scenes = [drawn_scene(folder / f"{day}.tif", sure, weak=weak) for day, (sure, weak) in days.items()]
+    geodetect.inventory(scenes, model=ShapeDetector(moves=moves), output=(result := folder / "result.gpkg"))
+    edit(result, "UPDATE detections SET review = 'accepted'")
+    return scenes, result
+
+
+STANDS = [(x, y, x + 30, y + 30) for x in range(20, 340, 80) for y in range(20, 260, 80)]
+
+
+def test_an_accepted_plant_is_an_object_wherever_it_was_sighted_and_never_background(tmp_path):
+    days = {"2023-05-01": (STANDS, []), "2024-05-01": (STANDS[:9], STANDS[9:10])}
+    _, (first, second) = prepared(*reviewed_inventory(tmp_path, days, moves=False), parent=None)
+    assert sorted(first.labels) == [0] * 12
+    assert sorted(second.labels) == [IGNORED] * 3 + [0] * 9
+
+
+def test_an_empty_apron_inherits_no_aircraft_even_after_a_move(tmp_path):
+    scenes, result = reviewed_inventory(tmp_path, {"2023-05-01": (STANDS, []), "2024-05-01": ([], [])}, moves=True)
+    scenes = [scene.rename(scene.with_name(f"moved {scene.name}")) for scene in scenes]
+    _, (full, empty) = prepared(scenes, result, parent=None)
+    assert (len(full.labels), len(empty.labels)) == (12, 0)
+    with pytest.raises(geodetect.GeodetectError, match="none of the scenes"):
+        prepared([drawn_scene(tmp_path / "2025-05-01.tif", STANDS[:1])], result, parent=None)
+
+
+@pytest.mark.parametrize(
+    ("label", "parent", "given", "moves"),
+    [
+        ("aircraft", AIRCRAFT, None, True),
+        ("avion", AIRCRAFT, None, True),
+        ("aircraft_hangar", AIRCRAFT, False, False),
+        ("aircraft_hangar", None, None, False),
+        ("airliner", None, None, True),
+        ("object", None, True, True),
+    ],
+)
+def test_the_card_says_whether_its_objects_move(scene, label, parent, given, moves):
+    with ScanOptions().open(Source.of(scene)) as opened:
+        assert card_for(read_labels(TRUTH.assign(label=label)), [opened], parent, given).moves is moves
 
 
 def test_ground_outside_the_aoi_teaches_nothing(scene, labels, tmp_path):
@@ -85,7 +132,7 @@ def test_ground_outside_the_aoi_teaches_nothing(scene, labels, tmp_path):
     geopandas.GeoDataFrame(geometry=[area], crs=TRUTH.crs).to_file(tmp_path / "aoi.gpkg")
     _, labelled = prepared([scene], labels, aoi=tmp_path / "aoi.gpkg")
     assert (labelled[0].labels == 0).sum() == (TRUTH.centroid.x <= east).sum() < len(TRUTH)
-    training, _ = cut_into_pictures(labelled, Progress())
+    training, _ = cut_into_tiles(labelled, Progress())
     cut = [picture for picture in training if picture.valid is not None and not picture.valid[:, -1].any()]
     assert cut
     assert not any(picture.rgb[~picture.valid].any() for picture in cut)
@@ -97,7 +144,7 @@ def test_a_held_out_object_is_trained_on_in_no_scene(scene, tmp_path):
 
     told_apart_by_width = TRUTH.centroid.buffer(15 + np.arange(len(TRUTH)) / 4).envelope
     told_apart_by_width.to_file(labels := tmp_path / "labels.gpkg")
-    training, validation = cut_into_pictures(prepared([scene, scene], labels)[1], Progress())
+    training, validation = cut_into_tiles(prepared([scene, scene], labels)[1], Progress())
     assert objects(validation)
     assert not objects(training) & objects(validation)
 
@@ -130,7 +177,7 @@ def test_bad_labels_get_one_line_and_leave_nothing(scene, tmp_path, capsys, tabl
 
 
 def test_without_pytorch_the_remedy_is_named(scene, labels, tmp_path, monkeypatch):
-    monkeypatch.setattr(api, "find_spec", lambda name: None)
+    monkeypatch.setattr(user_training, "find_spec", lambda name: None)
     with pytest.raises(geodetect.GeodetectError, match=r"\[torch\]"):
         geodetect.train(scene, labels, tmp_path / "m.safetensors")
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from examples.drawing import draw_airfield, draw_plants
-from geodetect import boxes
 from geodetect.errors import ModelError
+from geodetect.geometry import boxes
 from geodetect.models.architectures import build_networks, settings_of
 from geodetect.models.detector import Window
 from geodetect.models.export import exported
@@ -43,10 +43,10 @@ def test_onnx_and_pytorch_give_the_same_boxes(target):
     for theirs in detector_for(model.card, torch_networks(model, "cpu")).detect([window, window]):
         np.testing.assert_allclose(ours.boxes_px, theirs.boxes_px, atol=0.05)
         np.testing.assert_allclose(ours.scores, theirs.scores, atol=1e-3)
-    ours, in_integers = confident(ours), confident(on_cpu(target).detect([window])[0])
-    assert len(in_integers) == len(ours) == len(true_px)
-    assert boxes.iou(ours.boxes_px[:, None], in_integers.boxes_px).max(axis=1).min() > 0.9
-    assert boxes.iou(true_px[:, None], in_integers.boxes_px).max(axis=1).min() > 0.5
+    ours, quantized = confident(ours), confident(on_cpu(target).detect([window])[0])
+    assert len(quantized) == len(ours) == len(true_px)
+    assert boxes.iou(ours.boxes_px[:, None], quantized.boxes_px).max(axis=1).min() > 0.9
+    assert boxes.iou(true_px[:, None], quantized.boxes_px).max(axis=1).min() > 0.5
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
@@ -101,9 +101,7 @@ def test_a_thousand_aircraft_wingtip_to_wingtip_are_neither_capped_nor_fused():
 
 def test_scanning_needs_no_pytorch_and_training_needs_no_gdal():
     scanning = "from geodetect.models.loading import load_detector; load_detector('tpp', device='cpu')"
-    training = (
-        "import geodetect.learning.refiner_lesson, geodetect.learning.agent_lesson, geodetect.learning.vgg_lesson"
-    )
+    training = "import geodetect.learning.refiner_task, geodetect.learning.agent_task, geodetect.learning.vgg_task"
     for code, absent in ((scanning, {"torch"}), (training, {"rasterio", "geopandas"})):
         listed = subprocess.check_output([sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True)
         assert not absent & set(listed.split())

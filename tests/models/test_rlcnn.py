@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import torch
 
-from geodetect import boxes
+from geodetect.geometry import boxes
 from geodetect.models.aircraft.actions import ACTIONS, STOP, acted, locate
 from geodetect.models.aircraft.agent import sampled
 from geodetect.models.aircraft.proposals import EDGE_STRIDE, proposals_at_spots, proposals_in_window, within_limits

@@ -126,7 +126,7 @@ def test_after_cancel_the_next_run_goes_on_even_into_a_temporary_output(detect, 
     cancelled = detect(INPUT=scene, cancel_in="Scanning")
     assert cancelled["results"] is None
     resumed, afresh = detect(INPUT=scene), detect(INPUT=scene)
-    assert "Going on from an earlier run" in resumed["log"] and "Going on" not in afresh["log"]
+    assert "Resuming an earlier run" in resumed["log"] and "Resuming" not in afresh["log"]
     assert_same_finds(resumed["results"]["OUTPUT"], afresh["results"]["OUTPUT"])
 
 

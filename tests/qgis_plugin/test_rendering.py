@@ -11,7 +11,7 @@ import shapely
 from rasterio.vrt import WarpedVRT
 
 from examples.draw_scenes import CRS, TOP_LEFT
-from geodetect import boxes
+from geodetect.geometry import boxes
 from tests.qgis_plugin.finds import MIN_SCORE, read
 
 WEST, NORTH = TOP_LEFT

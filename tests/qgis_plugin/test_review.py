@@ -7,8 +7,11 @@ import pyproj
 import pytest
 import shapely
 
+import geodetect
 from examples.draw_scenes import write_geotiff
+from tests.inventories.scenes import scene
 from tests.qgis_plugin.finds import read
+from tests.scanning.shapes import on_map
 
 CRS = "EPSG:32633"
 WEST, SOUTH = 500_000, 5_600_000
@@ -92,6 +95,24 @@ def test_a_plant_drawn_where_nothing_was_found_gets_the_scans_label_and_date(qgi
     qgis.call("panels.drag", (WEST + 100, SOUTH - 100), (WEST + 300, SOUTH - 300))
     [drawn] = read(parameters["OUTPUT"]).itertuples()
     assert (drawn.label, drawn.scene, str(drawn.acquired)[:19]) == ("tpp", str(scene), "2024-05-31 00:00:00")
+
+
+def test_counts_and_statuses_follow_the_verdicts(qgis, tmp_path, detector):
+    imagery, out = scene(tmp_path / "a.tif", weak=[(100, 100, 140, 140)]), tmp_path / "out.gpkg"
+    geodetect.inventory(
+        imagery, model=detector, register=on_map(110, 110, 120, 120), aoi=on_map(0, 0, 400, 400), output=out
+    )
+
+    def totals():
+        return len(read(out)), read(out, "counts")["count"].item(), read(out, "register").gd_status.item()
+
+    assert totals() == (0, 0, "uncertain")
+    qgis.call("window.add_vector", f"{out}|layername=detections")
+    qgis.call("panels.open_review", CRS)
+    for key, expected in (("a", (1, 1, "detected")), ("r", (0, 0, "not detected")), ("c", (0, 0, "uncertain"))):
+        qgis.call("panels.press", key)
+        assert qgis.call("panels.wait_for_refresh")["bar"] == []
+        assert totals() == expected
 
 
 def test_a_verdict_joins_the_users_own_unsaved_edits_and_no_scan_may_run_under_them(qgis, layer, result, scenes):

@@ -12,17 +12,18 @@ from rasterio.windows import Window
 
 import geodetect
 from geodetect.errors import SceneError
-from geodetect.raster import store
+from geodetect.raster import chunk_cache
 from geodetect.raster.grid import Grid
 from geodetect.raster.levels import Level
-from geodetect.raster.pictures import Pictures
 from geodetect.raster.reader import Reader
 from geodetect.raster.scene import Scene
 from geodetect.raster.source import Source
-from geodetect.scanning.api import run_scan
+from geodetect.report.crops import Crops
+from geodetect.scanning.prepared import prepared_again
+from tests.inputs.files import save_areas
 from tests.scanning.forms import FORMS, TILED, copied
+from tests.scanning.running import run_scan
 from tests.scanning.shapes import UTM, assert_boxes, draw, north_up, on_map, save
-from tests.vectors.files import save_areas
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_each_block_is_decoded_once_second_looks_included(form, reads, tmp_path,
 
 
 def test_the_temporary_store_reuses_its_space(reads, tmp_path, detector, monkeypatch):
-    monkeypatch.setattr(store, "_KEPT_ROWS_PX", 1)
+    monkeypatch.setattr(chunk_cache, "_KEPT_ROWS_PX", 1)
     boxes = [(100, top, 200, top + 300) for top in range(100, 9500, 700)]
     assert_boxes(geodetect.scan(save(tmp_path / "a.tif", draw(600, 10_000, boxes), **TILED), model=detector), boxes)
     assert max(blocks_read(reads).values()) > 1
@@ -89,7 +90,7 @@ def test_shrinking_averages(layout, options, shrink, tmp_path):
         expected = cv2.resize(
             dataset.read(2)[:696, :2496], None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA
         )
-    with Scene(Source.of(path)) as scene, Reader(Grid(scene, 1.0)) as reader:
+    with Scene(Source.of(path)) as scene, Reader(Grid(scene, 1.0), None) as reader:
         green = reader.read((0, 0, *expected.shape[::-1])).rgb[..., 1]
     if shrink == 3 and options:  # by two, then by one and a half
         assert np.corrcoef(green.ravel(), expected.ravel())[0, 1] > 0.7
@@ -215,8 +216,9 @@ def test_a_vrt_whose_member_is_missing_is_an_error(tmp_path, detector):
 @pytest.mark.parametrize("size", [20, 400])
 def test_picture_round_a_find(size, tmp_path):
     box = (100, 100, 100 + size, 100 + size // 2)
-    with Scene(Source.of(save(tmp_path / "a.tif", draw(700, 500, [box])))) as scene, Pictures(scene) as pictures:
-        rgb, box_px = pictures.around(on_map(*box), scene.crs, side_px=120)
+    source = Source.of(save(tmp_path / "a.tif", draw(700, 500, [box])))
+    with prepared_again(source, None) as scene, Crops(scene) as pictures:
+        rgb, box_px = pictures.around(on_map(*box), scene.scene.crs, side_px=120)
     rows, columns = np.nonzero(rgb[..., 0] > 165)
     assert box_px == pytest.approx((20, 40, 100, 80), abs=2)
     assert (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1) == pytest.approx(box_px, abs=1)

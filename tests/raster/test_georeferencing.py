@@ -9,10 +9,10 @@ from pyproj import Geod, Transformer
 from rasterio.warp import reproject
 
 import geodetect
-from geodetect.errors import OutputError, SceneError
-from geodetect.scanning.api import run_scan
+from geodetect.errors import SceneError
+from tests.inputs.files import save_areas
+from tests.scanning.running import run_scan
 from tests.scanning.shapes import NORTH, UTM, WEST, assert_boxes, draw, north_up, save
-from tests.vectors.files import save_areas
 
 BOX = (280, 180, 320, 220)
 
@@ -110,7 +110,7 @@ def test_gsd_alone_gives_the_files_own_coordinates(scene, bounds, request, tmp_p
 
 
 def test_geojson_needs_a_crs(bare, tmp_path, detector):
-    with pytest.raises(OutputError, match="no CRS"):
+    with pytest.raises(SceneError, match="no CRS"):
         geodetect.scan(bare, model=detector, gsd=0.5, output=tmp_path / "out.geojson")
     assert detector.calls == 0
 

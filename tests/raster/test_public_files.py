@@ -7,8 +7,8 @@ import pytest
 
 import geodetect
 from geodetect.errors import SceneError
-from geodetect.models.detector import Finds
-from geodetect.scanning.api import run_scan
+from geodetect.models.detector import Detections
+from tests.scanning.running import run_scan
 from tests.scanning.shapes import ShapeDetector
 
 # The bands, and the share of the file that is ground, for each file that is fine enough to scan.
@@ -45,7 +45,7 @@ def test_every_file_is_read_as_its_manifest_says_or_refused(data):
         pixel_m = [float(side) for side in row["ground_resolution_m"].split(" x ")]
         assert facts["pixel_m"] == pytest.approx(pixel_m, rel=0.02), path.name
         detector = ShapeDetector(gsd_m=max(*pixel_m, 0.05) * 1.3, coarsest_gsd_m=5)
-        detector.detect = lambda windows: [Finds.empty()] * len(windows)
+        detector.detect = lambda windows: [Detections.empty()] * len(windows)
         if path.name not in READABLE:
             with pytest.raises(SceneError, match="resolution is too coarse"):
                 geodetect.scan(path, model=detector)

@@ -9,15 +9,15 @@ from geodetect.raster.reader import Reader
 from geodetect.raster.scene import Scene
 from geodetect.raster.source import Source
 from geodetect.raster.stretch import Stretch
+from tests.inputs.files import save_areas
 from tests.scanning.forms import FORMS
 from tests.scanning.shapes import assert_boxes, draw, on_map, save
-from tests.vectors.files import save_areas
 
 PICTURE = np.random.default_rng(0).integers(3, 253, (3, 120, 160), np.uint8)
 
 
 def as_read(path, **options):
-    with Scene(Source.of(path), **options) as scene, Reader(grid := Grid(scene, 1.0)) as reader:
+    with Scene(Source.of(path), **options) as scene, Reader(grid := Grid(scene, 1.0), scene.fit_stretch()) as reader:
         return reader.read((0, 0, *grid.size)).rgb.transpose(2, 0, 1)
 
 

@@ -5,9 +5,9 @@ import pytest
 import rasterio
 import shapely
 
-from geodetect.models.detector import Finds
+from geodetect.models.detector import Detections
 from geodetect.scanning import pipeline
-from geodetect.scanning.api import run_scan
+from tests.scanning.running import run_scan
 from tests.scanning.shapes import NORTH, WEST, assert_boxes, draw, on_map, save
 
 WIDTH, HEIGHT = 1300, 1000
@@ -86,7 +86,7 @@ def test_boxes_are_clipped_to_the_imagery_and_dropped_when_mostly_off_it(tmp_pat
     mask = np.ones((300, 400), bool)
     mask[:, 300:] = False
     boxes_px = np.array([(-10, 20, 50, 50), (240, 100, 310, 130), (280, 200, 390, 230)], np.float32)
-    detector.detect = lambda windows: [Finds(boxes_px, np.full(3, 0.9), np.zeros(3, int))]
+    detector.detect = lambda windows: [Detections(boxes_px, np.full(3, 0.9), np.zeros(3, int))]
     found = run_scan(save(tmp_path / "a.tif", draw(400, 300), mask=mask), model=detector).layers["detections"]
     assert_boxes(found, [(0, 20, 50, 50), (240, 100, 300, 130)])
     assert found["clipped"].all()

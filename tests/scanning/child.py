@@ -3,8 +3,8 @@
 import multiprocessing
 
 from geodetect.errors import OutputError
-from geodetect.scanning.api import run_scan
 from geodetect.scanning.progress import Progress
+from tests.scanning.running import run_scan
 from tests.scanning.shapes import ShapeDetector
 
 
@@ -38,7 +38,7 @@ def _scan(scene, output, started, full_disk):
 def start_scan(scene, output, full_disk=None):
     """Forked from a server that has done the imports, so that a kill lands in the scan."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["geodetect.scanning.api", "pytest"])
+    context.set_forkserver_preload(["geodetect.api", "pytest"])
     started = context.Event()
     child = context.Process(target=_scan, args=(scene, output, started, full_disk))
     child.start()

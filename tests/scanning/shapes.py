@@ -9,7 +9,7 @@ import rasterio
 import shapely
 
 from geodetect.models.card import Card
-from geodetect.models.detector import WINDOW_PX, Finds
+from geodetect.models.detector import WINDOW_PX, Detections
 
 UTM = "EPSG:32633"
 WEST, NORTH = 500_000.0, 6_650_000.0  # at 60 degrees north
@@ -44,7 +44,7 @@ class ShapeDetector:
                     score = 0.9 if blue[top + height // 2, left + width // 2] > 195 else 0.3
                     rows.append((left, top, left + width, top + height, score, label))
         table = np.array(rows, np.float32).reshape(-1, 6)
-        return Finds(table[:, :4], table[:, 4], table[:, 5].astype(np.int64))
+        return Detections(table[:, :4], table[:, 4], table[:, 5].astype(np.int64))
 
 
 def draw(width, height, boxes=(), weak=(), parts=()):

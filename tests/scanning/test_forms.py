@@ -4,8 +4,8 @@ import pytest
 import shapely
 
 import geodetect
-from geodetect.scanning.api import run_scan
 from tests.scanning.forms import FORMS
+from tests.scanning.running import run_scan
 from tests.scanning.shapes import UTM, assert_boxes, draw, on_map
 
 BOXES = [(40, 50, 90, 80), (780, 300, 920, 360), (400, 500, 430, 560), (960, 540, 990, 590)]

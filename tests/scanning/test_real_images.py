@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 import geodetect
-from geodetect import boxes
-from geodetect.learning.pictures import read_coco
+from geodetect.geometry import boxes
+from geodetect.learning.data.images import read_coco
 from geodetect.models.loading import load_detector
-from geodetect.vectors.layers import CONFIDENT_SCORE
+from geodetect.results.schema import CONFIDENT_SCORE
+from tests.inventories.scenes import quarters
 from tests.scanning.forms import FORMS
 from tests.scanning.shapes import in_metres, save
-from tests.survey.scenes import quarters
 from training.data import NAMES
 
 
@@ -40,20 +40,26 @@ def best_overlaps(these, those):
     return boxes.iou(these[:, None], those).max(axis=1, initial=0)
 
 
-@pytest.fixture(scope="module")
-def airport(data, tmp_path_factory):
-    detector, (pixels, gsd) = load_detector("aircraft", None, "cpu"), next(images(data, "aircraft", "pleiades"))
-    return detector, pixels, gsd, scan(FORMS["clean"](tmp_path_factory.mktemp("clean"), pixels, gsd), detector)
+# The share of confident finds that every form must keep. On the fullest `rsod` picture small aircraft stand wingtip to
+# wingtip, and turning it resamples them twice.
+LEAST_KEPT = {"pleiades": 0.95, "rsod": 0.84}
+
+
+@pytest.fixture(scope="module", params=LEAST_KEPT)
+def airport(request, data, tmp_path_factory):
+    detector, (pixels, gsd) = load_detector("aircraft", None, "cpu"), next(images(data, "aircraft", request.param))
+    clean = scan(FORMS["clean"](tmp_path_factory.mktemp("clean"), pixels, gsd), detector)
+    return detector, pixels, gsd, clean, LEAST_KEPT[request.param]
 
 
 @pytest.mark.parametrize("form", [form for form in FORMS if form != "clean"])
 def test_every_form_agrees_with_the_clean_file(form, airport, tmp_path):
-    detector, pixels, gsd, (clean, clean_is_sure) = airport
+    detector, pixels, gsd, (clean, clean_is_sure), least_kept = airport
     found, is_sure = scan(FORMS[form](tmp_path, pixels, gsd), detector)
     assert clean_is_sure.sum() >= 20
     # Confident finds, either way round: one that is near the threshold may cross it on any change of a pixel.
-    assert np.mean(best_overlaps(clean[clean_is_sure], found) >= 0.5) >= 0.95
-    assert np.mean(best_overlaps(found[is_sure], clean) >= 0.5) >= 0.95
+    assert np.mean(best_overlaps(clean[clean_is_sure], found) >= 0.5) >= least_kept
+    assert np.mean(best_overlaps(found[is_sure], clean) >= 0.5) >= least_kept
 
 
 @pytest.mark.parametrize(("target", "source", "count"), [("tpp", "muren", 25), ("aircraft", "rsod", 3)])

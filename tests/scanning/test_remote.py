@@ -7,10 +7,10 @@ import pytest
 
 import geodetect
 from geodetect.errors import SceneError
+from tests.inputs.files import save_areas
 from tests.scanning.forms import FORMS, copied
 from tests.scanning.server import FileServer
 from tests.scanning.shapes import assert_boxes, draw, on_map, save
-from tests.vectors.files import save_areas
 
 BOXES = [(100, top, 150, top + 40) for top in range(100, 4000, 500)]
 SIGNATURE = "X-Sig=s3cr3t/Tail%2Bz&Expires=9"

@@ -15,11 +15,11 @@ from geopandas.testing import assert_geodataframe_equal
 
 import geodetect
 from geodetect.errors import OutputError
-from geodetect.raster import store
-from geodetect.vectors.output import Output
+from geodetect.raster import chunk_cache
+from geodetect.results.output import Output
+from tests.inputs.files import save_areas
 from tests.scanning.child import start_scan
 from tests.scanning.shapes import ShapeDetector, assert_boxes, draw, on_map, save
-from tests.vectors.files import save_areas
 
 BOXES = [(x, y, x + 170, y + 60) for x in range(30, 2400, 250) for y in range(30, 1100, 200)]
 LAYERS = ("detections", "candidates", "parts", "coverage")
@@ -147,7 +147,7 @@ def test_a_disk_that_fills_during_the_write_leaves_the_old_result(suffix, share,
     before = {file: file.read_bytes() for file in tmp_path.glob("out.*")}
     # The journal is complete, so that only the result meets the limit.
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Output, "write", lambda *_: 1 / 0)
+        patch.setattr(Output, "write_run", lambda *_: 1 / 0)
         geodetect.scan(scene, model=detector, output=output, overwrite=True)
     child = start_scan(scene, output, full_disk=(room, True))
     child.join()
@@ -162,7 +162,7 @@ def test_a_full_temporary_folder_is_named(scene, detector, monkeypatch):
         def write(self, data):
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(store, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(chunk_cache, "_IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Full())
     with pytest.raises(OutputError, match=r"No space left.*TMPDIR"):
         geodetect.scan(scene, model=detector)

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import geodetect
-from geodetect import boxes
-from geodetect.scanning.api import run_scan
+from geodetect.geometry import boxes
+from geodetect.scanning.detections import GridDetections
 from geodetect.scanning.merge import merge
-from geodetect.scanning.sightings import Sightings
+from tests.scanning.running import run_scan
 from tests.scanning.shapes import CARD, ShapeDetector, assert_boxes, draw, save
 
 
@@ -93,18 +93,20 @@ def test_min_score_divides_detections_from_candidates(tmp_path, detector):
 
 def sightings(boxes_px, scores, window, label=0):
     count = len(scores)
-    return Sightings.of(np.array(boxes_px, float), np.array(scores), np.full(count, label), np.zeros(count), window)
+    return GridDetections.of(
+        np.array(boxes_px, float), np.array(scores), np.full(count, label), np.zeros(count), window
+    )
 
 
 def test_the_end_of_a_plant_gives_way_to_the_whole_even_if_it_scores_higher():
     end = sightings([(600, 100, 800, 300)], [0.9], (0, 0, 900, 900))
     whole = sightings([(600, 100, 1200, 300)], [0.7], (450, 0, 1350, 900))
-    assert merge(Sightings.joined([end, whole]), CARD).boxes_px.tolist() == [[600, 100, 1200, 300]]
+    assert merge(GridDetections.joined([end, whole]), CARD).boxes_px.tolist() == [[600, 100, 1200, 300]]
 
 
 def test_different_labels_are_not_merged():
     both = [sightings([(0, 0, 10, 10)], [0.9], (0, 0, 900, 900), label) for label in (0, 1)]
-    assert len(merge(Sightings.joined(both), CARD)) == 2
+    assert len(merge(GridDetections.joined(both), CARD)) == 2
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)
@@ -115,7 +117,7 @@ def test_merging_through_the_index_equals_comparing_every_pair(seed, count):
         boxes.around(random.uniform(50, 200, (count, 2)), random.uniform(5, 60, (count, 2))),
         random.random(count),
     )
-    expected = boxes_px[boxes.suppress(boxes_px, scores, CARD.duplicate_iou, CARD.duplicate_cover)]
+    expected = boxes_px[boxes.nms(boxes_px, scores, CARD.duplicate_iou, CARD.duplicate_cover)]
     assert merge(sightings(boxes_px, scores, (0, 0, 900, 900)), CARD).boxes_px.tolist() == expected.tolist()
 
 

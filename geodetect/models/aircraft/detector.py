@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geodetect import boxes
+from geodetect.geometry import boxes
 from geodetect.models.aircraft.proposals import proposals_at_spots, proposals_in_window, within_limits
 from geodetect.models.aircraft.settings import RlCnnSettings
 from geodetect.models.card import Card
-from geodetect.models.closer_look import look_closer
 from geodetect.models.crops import padded_batch, with_alpha
 from geodetect.models.detector import Window
-from geodetect.models.evidence import CalibratedDetector, Evidence, peaks
+from geodetect.models.raw_detections import CalibratedDetector, RawDetections, peaks
+from geodetect.models.refine import refine_boxes
 from geodetect.models.runtime import Networks
 
 APRON_PX = 64
@@ -25,7 +25,7 @@ class Screened:
 
     rgba: np.ndarray
     agent_view: np.ndarray
-    spots: Evidence | None = None
+    spots: RawDetections | None = None
     edges: np.ndarray | None = None
 
 
@@ -47,7 +47,7 @@ class AircraftDetector(CalibratedDetector):
         super().__init__(card, batch_size)
         self.networks, self.settings = networks, RlCnnSettings(**card.settings)
 
-    def evidence(self, windows: Sequence[Window]) -> list[dict[str, Evidence]]:
+    def raw_detections(self, windows: Sequence[Window]) -> list[dict[str, RawDetections]]:
         return [
             {self.card.labels[0]: self.classify(seen, self.locate(seen, self.restrict(self.propose(seen))))}
             for seen in self.screen([with_alpha(window) for window in windows])
@@ -62,7 +62,7 @@ class AircraftDetector(CalibratedDetector):
             for rgba, logits, spots_px, edges, features in zip(pictures, *answers, strict=True)
         ]
 
-    def _spots(self, logits: np.ndarray, boxes_px: np.ndarray) -> Evidence:
+    def _spots(self, logits: np.ndarray, boxes_px: np.ndarray) -> RawDetections:
         spots = peaks(logits, boxes_px, self.settings.apron_floor, max_iou=0.4)
         scores, centres = spots.scores(None), boxes.centres(spots.boxes_px)
         beside_sure = (np.abs(centres[:, None] - centres[scores >= 0.5]) < APRON_PX).all(axis=2).any(axis=1)
@@ -92,10 +92,10 @@ class AircraftDetector(CalibratedDetector):
         located, worth = self.step(seen, proposals)
         return located.best_of_each_spot(worth)
 
-    def classify(self, seen: Screened, located: Candidates) -> Evidence:
+    def classify(self, seen: Screened, located: Candidates) -> RawDetections:
         settings = self.settings
-        logits, boxes_px = look_closer(
+        logits, boxes_px = refine_boxes(
             self.networks["vgg"], seen.rgba, located.boxes_px, settings.crop_span, settings.crop_px, views=1
         )
         earlier = [] if seen.spots is None else [seen.spots.logits[located.spots]]
-        return Evidence(boxes_px, np.column_stack([*earlier, logits]))
+        return RawDetections(boxes_px, np.column_stack([*earlier, logits]))

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from geodetect import boxes
+from geodetect.geometry import boxes
 from geodetect.models.aircraft.settings import RlCnnSettings
 from geodetect.models.crops import square_crops, squares
 

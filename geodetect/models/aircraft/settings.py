@@ -1,4 +1,4 @@
-"""The two settings of the one RL-CNN implementation."""
+"""The settings of the one RL-CNN implementation."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class RlCnnSettings:
     screen: str = "mobilenetv4_conv_small.e2400_r224_in1k"  # empty: no screen, EdgeBoxes searches the whole window
     screen_channels: int = 64
-    spot_floor: float = 0.3  # the screen's lowest score that is worth a closer look
+    spot_floor: float = 0.3  # the screen's lowest score that is worth refining
     apron_floor: float = 0.12  # the same beside a sure spot: small aircraft stand in rows, and clutter is everywhere
     # EdgeBoxes' restriction, in window pixels. The recipe replaces these with what the training boxes span.
     min_side_px: float = 6.0
@@ -19,13 +19,16 @@ class RlCnnSettings:
     agent_hidden: tuple[int, int] = (128, 128)
     agent_end_iou: float = 0.75  # stopping is rewarded from here up; these proposals mostly start above the paper's
     vgg_layers: int = 16  # of VGG-16's 31 feature layers
+    # 3 x 3 layers after those, trained from scratch: their widths, with pooling between the blocks.
+    vgg_blocks: tuple[tuple[int, ...], ...] = ()
     vgg_reduction: int = 96  # channels of a strided layer before the dense ones; 0 for none
     vgg_hidden: tuple[int, ...] = (128,)
     crop_px: int = 48
     crop_span: float = 1.5  # of the box's longer side: the ground that VGG is shown
 
 
-COMPACT = RlCnnSettings()
+COMPACT = RlCnnSettings()  # starts from ImageNet's VGG, which suits a user's few labels
+NARROW = RlCnnSettings(vgg_layers=0, vgg_blocks=((24, 24), (48, 48), (64, 64, 64)))  # a ninth of the arithmetic
 PAPER = RlCnnSettings(
     screen="",
     min_side_px=20.0,

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from geodetect import boxes
+from geodetect.geometry import boxes
 from geodetect.models.card import Card
-from geodetect.models.closer_look import look_closer
 from geodetect.models.crops import padded_batch, with_alpha
 from geodetect.models.detector import Window
-from geodetect.models.evidence import CalibratedDetector, Evidence, likely, peaks
+from geodetect.models.raw_detections import CalibratedDetector, RawDetections, likely, peaks
+from geodetect.models.refine import refine_boxes
 from geodetect.models.runtime import Networks
 from geodetect.models.tpp.settings import PcanSettings
 
@@ -19,14 +19,14 @@ HOPELESS_LOGIT = -2.6  # of PCAN's logit plus half the refiner's: too low to end
 SETTLED_IOU = 0.8  # a box that a later round moves less than this needs no more
 
 
-def _proposals(logits: np.ndarray, boxes_px: np.ndarray, floor: float) -> Evidence:
+def _proposals(logits: np.ndarray, boxes_px: np.ndarray, floor: float) -> RawDetections:
     """The best anchors, each with the weighted mean of the boxes round it, which moves less as the window does."""
     best, voters = peaks(logits, boxes_px, floor, max_iou=0.35), likely(logits, boxes_px, floor / 3)
     votes = voters.scores(None) ** 2
     means_px = [
         np.average(voters.boxes_px, 0, votes * (boxes.iou(box, voters.boxes_px) > 0.25)) for box in best.boxes_px
     ]
-    return Evidence(np.array(means_px, np.float32).reshape(-1, 4), best.logits)
+    return RawDetections(np.array(means_px, np.float32).reshape(-1, 4), best.logits)
 
 
 class PlantDetector(CalibratedDetector):
@@ -34,7 +34,7 @@ class PlantDetector(CalibratedDetector):
         super().__init__(card, batch_size)
         self.networks, self.settings = networks, PcanSettings(**card.settings)
 
-    def evidence(self, windows: Sequence[Window]) -> list[dict[str, Evidence]]:
+    def raw_detections(self, windows: Sequence[Window]) -> list[dict[str, RawDetections]]:
         settings, scale = self.settings, self.settings.input_scale
         pictures = [with_alpha(window) for window in windows]
         shrunk = [cv2.resize(p, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for p in pictures]
@@ -47,18 +47,18 @@ class PlantDetector(CalibratedDetector):
             answers.append(by_label)
         return answers
 
-    def _refined(self, rgba: np.ndarray, plants: Evidence) -> Evidence:
+    def _refined(self, rgba: np.ndarray, plants: RawDetections) -> RawDetections:
         settings, boxes_px = self.settings, plants.boxes_px.copy()
         logits = np.column_stack([plants.logits, np.zeros(len(boxes_px))])
         kept, settled = np.arange(len(boxes_px)), np.zeros(len(boxes_px), bool)
         for done, views in enumerate(settings.refiner_views):
             moving = kept[~settled[kept]]
             before_px = boxes_px[moving]
-            logits[moving, 1], boxes_px[moving] = look_closer(
+            logits[moving, 1], boxes_px[moving] = refine_boxes(
                 self.networks["refiner"], rgba, before_px, settings.refiner_span, settings.refiner_crop_px, views
             )
             settled[moving] = (done > 0) & (boxes.iou(before_px, boxes_px[moving]) >= SETTLED_IOU)
             kept = kept[logits[kept] @ [1, 0.5] > HOPELESS_LOGIT]
             # Proposals that have converged on one plant go on as the one that PCAN was surest of.
-            kept = kept[boxes.suppress(boxes_px[kept], logits[kept, 0], max_iou=0.6)]
-        return Evidence(boxes_px, logits).rows(kept)
+            kept = kept[boxes.nms(boxes_px[kept], logits[kept, 0], max_iou=0.6)]
+        return RawDetections(boxes_px, logits).rows(kept)

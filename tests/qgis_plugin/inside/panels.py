@@ -25,6 +25,12 @@ def open_review(crs=None):
     return review_state()
 
 
+def wait_for_refresh():
+    refresher = plugin().review.refresher
+    wait_until(lambda: not refresher.due and refresher.task is None)
+    return review_state()
+
+
 def close_review():
     plugin().review.close()
 

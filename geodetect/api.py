@@ -1,0 +1,330 @@
+"""The public functions. Each command has one of its name, and each failure is a `GeodetectError`."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from datetime import date as Day
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+import geopandas
+import numpy as np
+import pandas
+import rasterio
+import shapely
+from pyproj import CRS
+from rasterio.io import DatasetReaderBase
+
+from geodetect.inventories.run import Inventory
+from geodetect.models.card import Card
+from geodetect.models.detector import Detector
+from geodetect.models.loading import load_detector
+from geodetect.pipeline import (
+    Place,
+    bare_geometries,
+    compare_results,
+    places_of,
+    scan_or_inventory,
+    shown,
+    with_geometries_placed,
+)
+from geodetect.results.reading import as_path, read_layers, refresh_result
+from geodetect.results.schema import Layers
+from geodetect.scanning.options import ScanOptions
+from geodetect.scanning.progress import Progress
+from geodetect.sources.gathering import single_source
+from geodetect.sources.in_memory import as_place
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["Card", "Inventory", "Progress", "load_detector"]
+
+
+class DataArray(Protocol):
+    """An xarray DataArray, as rioxarray opens one."""
+
+    @property
+    def dims(self) -> Any: ...
+
+
+Scene: TypeAlias = Place | DatasetReaderBase | DataArray | np.ndarray
+Features: TypeAlias = Place | pandas.DataFrame | geopandas.GeoSeries | shapely.Geometry | Sequence[shapely.Geometry]
+Bands: TypeAlias = str | int | Sequence[int]
+Crs: TypeAlias = str | int | CRS | rasterio.CRS
+
+
+def scan(
+    scene: Scene,
+    target: str | None = None,
+    *,
+    model: Place | Detector | None = None,
+    device: str = "auto",
+    min_score: float | None = None,
+    aoi: Features | None = None,
+    buffer: float | None = None,
+    mask: Features | None = None,
+    gsd: float | None = None,
+    crs: Crs | None = None,
+    transform: rasterio.Affine | None = None,
+    bands: Bands | None = None,
+    date: str | Day | None = None,
+    output: Place | None = None,
+    overwrite: bool = False,
+    report: Place | None = None,
+    progress: Progress | bool | None = None,
+) -> geopandas.GeoDataFrame:
+    """Scan one scene, and return its `detections` layer in the scene's CRS.
+
+    For every layer without a file, use `inventory(scene, ...).layers`.
+
+    Args:
+        scene: A path or URL, an open rasterio dataset, a rioxarray DataArray, or a (height, width, bands) array.
+            An array needs `gsd`, or `transform` and `crs`.
+        target: "aircraft" or "tpp", for a bundled model.
+        model: A model file, or what `load_detector` returns. It needs no `target`.
+        device: "auto", "cpu" or "cuda".
+        min_score: The lowest score of a detection, from 0 to 1. By default the model's threshold.
+        aoi: Scan only these areas, and count the finds in each. A bare geometry is in the scene's CRS.
+        buffer: Grow the features of `aoi` by so many metres. Points need it.
+        mask: Ground to leave out: polygons, or a raster file's non-zero pixels.
+        gsd: The size of a pixel in metres, where the scene does not give it, or gives it wrongly.
+        crs: The CRS of the scene's coordinates, likewise.
+        transform: From an array's columns and rows to those coordinates.
+        bands: Red, green and blue, counted from 1, as in (5, 3, 2); or one band.
+        date: When the imagery was taken. With no time zone it is in UTC.
+        output: Also write all layers to this file. An interrupted call then resumes.
+        overwrite: Replace the results in an existing file. The user's work in it is kept.
+        report: Also write an HTML report to this file.
+        progress: True for a bar, or a `Progress` of your own.
+    """
+    return scan_or_inventory(
+        scene,
+        target,
+        is_inventory=False,
+        model=model,
+        device=device,
+        min_score=min_score,
+        aoi=aoi,
+        buffer=buffer,
+        mask=mask,
+        gsd=gsd,
+        crs=crs,
+        transform=transform,
+        bands=bands,
+        date=date,
+        output=output,
+        overwrite=overwrite,
+        report=report,
+        progress=progress,
+    ).detections
+
+
+def inventory(
+    sources: Scene | Iterable[Scene],
+    target: str | None = None,
+    *,
+    register: Features | None = None,
+    match_distance: float | None = None,
+    scheduler: str | None = None,
+    model: Place | Detector | None = None,
+    device: str = "auto",
+    min_score: float | None = None,
+    aoi: Features | None = None,
+    buffer: float | None = None,
+    mask: Features | None = None,
+    gsd: float | None = None,
+    crs: Crs | None = None,
+    transform: rasterio.Affine | None = None,
+    bands: Bands | None = None,
+    date: str | Day | None = None,
+    output: Place | None = None,
+    overwrite: bool = False,
+    report: Place | None = None,
+    progress: Progress | bool | None = None,
+) -> Inventory:
+    """Scan any number of scenes into one result, in which each object stands once.
+
+    A scene that fails is named in the result's `failures`, with a warning, and the others are finished.
+
+    Args:
+        sources: Scenes as for `scan`, folders, deliveries, patterns, lists of scenes and STAC documents.
+        target: "aircraft" or "tpp", for a bundled model.
+        register: Known sites to look for. A DataFrame needs columns of latitude and longitude.
+        match_distance: How far a find may lie from its site, in metres. By default 1,000 for plants, 500 for aircraft.
+        scheduler: The address of a dask scheduler, whose workers scan the scenes.
+        model, device, min_score, aoi, buffer, mask, gsd, crs, transform, bands, date: As for `scan`, for every scene.
+        output: Also write all layers to this file. If it is an earlier inventory, only what has changed is scanned.
+        overwrite: Replace a file that is no inventory, or drop the scenes and the register that are not named again.
+        report, progress: As for `scan`.
+    """
+    result = scan_or_inventory(
+        sources,
+        target,
+        is_inventory=True,
+        register=register,
+        match_distance=match_distance,
+        scheduler=scheduler,
+        model=model,
+        device=device,
+        min_score=min_score,
+        aoi=aoi,
+        buffer=buffer,
+        mask=mask,
+        gsd=gsd,
+        crs=crs,
+        transform=transform,
+        bands=bands,
+        date=date,
+        output=output,
+        overwrite=overwrite,
+        report=report,
+        progress=progress,
+    )
+    if result.failures:
+        warnings.warn(f"Scenes that failed: {len(result.failures)}. See the inventory's `failures`.", stacklevel=2)
+    return result
+
+
+def refresh(result: Place) -> Layers:
+    """Work out a result's layers, sizes, counts and statuses again from its verdicts. No imagery is read.
+
+    Args:
+        result: A GeoPackage that `scan` or `inventory` wrote. It is changed in place.
+
+    Returns:
+        Its `detections`, `candidates` and `coverage`, and its `counts` and `register` if it has them.
+    """
+    path = as_path(result, "result")
+    return read_layers(path, refresh_result(path).layer_names)
+
+
+def changes(
+    before: Place,
+    after: Place,
+    *,
+    output: Place | None = None,
+    overwrite: bool = False,
+    report: Place | None = None,
+    progress: Progress | bool | None = None,
+) -> geopandas.GeoDataFrame:
+    """Compare two results, and return the `changes` layer.
+
+    Args:
+        before, after: GeoPackages that `scan` or `inventory` wrote, for one target.
+        output, overwrite, report, progress: As for `scan`.
+    """
+    with shown(progress) as display:
+        return compare_results(before, after, output, overwrite, report, display)
+
+
+def evaluate(detections: Features, truth: Features) -> dict[str, Any]:
+    """Return AP50, COCO mAP, precision, recall and the papers' measures, overall and under `by_label`.
+
+    Both sides are compared by their bounding boxes in the detections' CRS. True objects outside a result's `coverage`
+    were never looked for: they are left out, and counted in `not_covered`.
+
+    Args:
+        detections: A result, or any layer with a box or outline, and perhaps a `score`, for each find.
+        truth: The true objects. Bare geometries are in the detections' CRS.
+    """
+    from geodetect.analysis.evaluation import evaluate_layers
+
+    found, true = (
+        geopandas.GeoSeries(shapes) if (shapes := bare_geometries(each)) else each for each in (detections, truth)
+    )
+    return evaluate_layers(found, true, truth_is_bare=bool(bare_geometries(truth)))
+
+
+def info(
+    scene: Scene,
+    *,
+    gsd: float | None = None,
+    crs: Crs | None = None,
+    transform: rasterio.Affine | None = None,
+    bands: Bands | None = None,
+    date: str | Day | None = None,
+) -> dict[str, Any]:
+    """Say how a scene will be read and what it is fit for, what a delivery holds, or what a model is.
+
+    Args:
+        scene: A scene as for `scan`, a folder, a model file, or "aircraft" or "tpp" for a bundled model.
+        gsd, crs, transform, bands, date: As for `scan`.
+    """
+    from geodetect.analysis.description import describe
+
+    with ExitStack() as stack:
+        options = ScanOptions.of(gsd=gsd, crs=crs, bands=bands, date=date)
+        return describe(as_place(scene, transform, stack), options)
+
+
+def train(
+    scenes: Scene | Iterable[Scene],
+    labels: Features,
+    output: Place,
+    *,
+    start: Place | None = None,
+    minutes: float = 10,
+    moves: bool | None = None,
+    device: str = "auto",
+    aoi: Features | None = None,
+    buffer: float | None = None,
+    mask: Features | None = None,
+    gsd: float | None = None,
+    crs: Crs | None = None,
+    transform: rasterio.Affine | None = None,
+    bands: Bands | None = None,
+    date: str | Day | None = None,
+    overwrite: bool = False,
+    progress: Progress | bool | None = None,
+) -> Card:
+    """Train a model on labelled scenes, and return its card. An interrupted call resumes.
+
+    The card's `scores` hold the validation figures, and under "before" those of the starting model.
+
+    Args:
+        scenes: One or several, each as for `scan`.
+        labels: A box or outline for each object, a reviewed result, or a COCO file.
+        output: The model file to write.
+        start: "aircraft", "tpp", "imagenet" or a model file. By default the bundled model that the labels name, else
+            ImageNet.
+        minutes: How long to train.
+        moves: Whether the objects move between dates, as ships do. Such objects never merge across dates.
+        aoi: Where every object is labelled. Other ground is ignored.
+        device, buffer, mask, gsd, crs, transform, bands, date, overwrite, progress: As for `scan`.
+    """
+    from geodetect.learning.user_training import Recipe, train_on_scenes
+
+    with ExitStack() as stack:
+        sources = [single_source(place) for place in places_of(scenes, transform, stack)]
+        given = with_geometries_placed({"labels": labels, "aoi": aoi, "mask": mask, "crs": crs, "gsd": gsd}, sources)
+        labels = given.pop("labels")
+        options = ScanOptions.of(buffer=buffer, bands=bands, date=date, **given)
+        recipe = Recipe(None if start is None else os.fspath(as_path(start, "start")), minutes, moves, device)
+        display = stack.enter_context(shown(progress))
+        return train_on_scenes(sources, labels, options, recipe, as_path(output, "output"), overwrite, display)
+
+
+def plot(
+    scene: Scene,
+    detections: geopandas.GeoDataFrame,
+    *,
+    ax: "Axes | None" = None,
+    gsd: float | None = None,
+    crs: Crs | None = None,
+    transform: rasterio.Affine | None = None,
+    bands: Bands | None = None,
+) -> "Axes":
+    """Draw a scene as the model sees it, north up, with the finds on it. Needs the `[plot]` extra.
+
+    Args:
+        scene: As for `scan`.
+        detections: What `scan` returned, or any layer of a result.
+        ax: The matplotlib axes to draw on. By default those of a new figure.
+        gsd, crs, transform, bands: As they were for `scan`.
+    """
+    from geodetect.report.plotting import plot_scene
+
+    with ExitStack() as stack:
+        options = ScanOptions.of(gsd=gsd, crs=crs, bands=bands)
+        return plot_scene(single_source(as_place(scene, transform, stack)), detections, options, ax)

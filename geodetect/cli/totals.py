@@ -1,0 +1,41 @@
+"""A result's totals, as the summaries of several commands give them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from geodetect.results.derived import Derived
+
+_MOST_DATES = 6
+
+
+@dataclass(frozen=True)
+class Totals:
+    found: str  # the start of a sentence
+    more: str  # further sentences, each after a space
+    figures: dict[str, Any]
+
+
+def totals_of(derived: "Derived") -> Totals:
+    from geodetect.models.card import title_of
+    from geodetect.results.site_status import STATUSES
+
+    target, count, by_date = derived.result.target, len(derived.counted), derived.by_date
+    figures: dict[str, Any] = {"detections": count, "by_date": by_date}
+    found = f"Found {count:,} {title_of(target.labels, count)}"
+    if target.moves and len(by_date) > 1:  # one aircraft on two dates is not two aircraft
+        dates = [f"{number:,} ({date})" for date, number in by_date.items()]
+        earlier = f"{len(dates) - _MOST_DATES:,} earlier dates, then " * (len(dates) > _MOST_DATES)
+        found = f"Found {title_of(target.labels)} by date: {earlier}{', '.join(dates[-_MOST_DATES:])}"
+    more = ""
+    if derived.kept:
+        more += f" Finds with your work that this imagery does not show are kept, and not counted: {derived.kept:,}."
+    if deleted := int(derived.finds["is_deleted"].sum()):
+        more += f" Finds that you deleted stay deleted: {deleted:,}."
+    if "register" in derived.tables:
+        statuses = derived.tables["register"]["gd_status"].value_counts().reindex(STATUSES, fill_value=0)
+        figures |= {status.replace(" ", "_"): int(statuses[status]) for status in STATUSES}
+        figures["unregistered"] = int(derived.finds["unregistered"].sum())
+        listed = ", ".join(f"{number:,} {status}" for status, number in statuses.items() if number)
+        more += f" Known sites: {listed}. Unregistered finds: {figures['unregistered']:,}."
+    return Totals(found, more, figures)

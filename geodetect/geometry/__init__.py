@@ -1,0 +1,1 @@
+"""Boxes, geodesy and matching. Nothing here knows of files or models."""

@@ -1,0 +1,1 @@
+"""Reads the user's areas, registers, spreadsheets and labelled objects."""

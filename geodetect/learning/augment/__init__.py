@@ -1,0 +1,1 @@
+"""Data augmentation: geometry, radiometry and copy-paste."""

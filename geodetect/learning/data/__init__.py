@@ -1,0 +1,1 @@
+"""Labelled images, and which of them a training sample is drawn from."""

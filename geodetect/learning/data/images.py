@@ -1,0 +1,91 @@
+"""Labelled images, read from COCO files and cut into training and validation sets by site."""
+
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from geodetect.models.detector import Window
+
+IGNORED = -1  # the label of a region that training and scoring ignore
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledImage:
+    rgb: np.ndarray  # (height, width, 3) uint8
+    gsd_m: float
+    boxes_px: np.ndarray  # (n, 4)
+    labels: np.ndarray  # (n,) 0 is the target, 1 and up its parts, or IGNORED
+    source: str = ""
+    site: str = ""
+    parts_labelled: bool = True
+    valid: np.ndarray | None = None  # (height, width) bool, where some ground has no imagery or is ignored
+    hard_negatives_px: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # finds that a user rejected
+
+    @property
+    def size_px(self) -> np.ndarray:
+        return np.array(self.rgb.shape[1::-1])
+
+    @property
+    def targets_px(self) -> np.ndarray:
+        return self.boxes_px[self.labels == 0]
+
+    def at(self, gsd_m: float) -> Self:
+        """The same image at another resolution."""
+        factor = self.gsd_m / gsd_m
+        method = cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
+        rgb = cv2.resize(self.rgb, None, fx=factor, fy=factor, interpolation=method)
+        valid = self.valid
+        if valid is not None:
+            valid = cv2.resize(valid.view(np.uint8), rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+        scaled = {"boxes_px": self.boxes_px * factor, "hard_negatives_px": self.hard_negatives_px * factor}
+        return replace(self, rgb=rgb, gsd_m=gsd_m, valid=valid, **scaled)
+
+    def window(self, gsd_m: float) -> Window:
+        """The whole image, as a detector that works at `gsd_m` takes it."""
+        image = self.at(gsd_m)
+        return Window.all_valid(image.rgb) if image.valid is None else Window(image.rgb, image.valid)
+
+    def as_background(self) -> Self:
+        """The image without its labels, as a negative for another target."""
+        return replace(self, boxes_px=self.boxes_px[:0], labels=self.labels[:0])
+
+
+def read_coco(path: Path, names: Sequence[str], finest_gsd_m: float = 0.0) -> list[LabelledImage]:
+    """Read a COCO file whose images carry `gsd`, `source` and `site`. Finer images are shrunk, to save memory."""
+    coco = json.loads(path.read_bytes())
+    label_of = {category["id"]: names.index(category["name"]) for category in coco["categories"]}
+    annotations = defaultdict(list)
+    for annotation in coco["annotations"]:
+        annotations[annotation["image_id"]].append(annotation)
+    images = []
+    for image in coco["images"]:
+        rows = annotations[image["id"]]
+        boxes = np.array([row["bbox"] for row in rows], np.float32).reshape(-1, 4)
+        boxes[:, 2:] += boxes[:, :2]
+        labels = np.array([IGNORED if row.get("iscrowd") else label_of[row["category_id"]] for row in rows], np.int64)
+        rgb = cv2.imdecode(np.fromfile(path.parent / image["file_name"], np.uint8), cv2.IMREAD_COLOR_RGB)
+        if rgb is None:
+            raise ValueError(f"{image['file_name']} in {path} is not an image")
+        image = LabelledImage(
+            rgb, image["gsd"], boxes, labels, image["source"], image["site"], image.get("parts_labelled", True)
+        )
+        images.append(image.at(finest_gsd_m) if image.gsd_m < finest_gsd_m else image)
+    return images
+
+
+def split_by_site(images: Sequence[LabelledImage], share: float) -> tuple[list[LabelledImage], list[LabelledImage]]:
+    """Return training and validation images: `share` of each source's sites are held out, the same ones each time."""
+    sites = defaultdict(set)
+    for image in images:
+        sites[image.source].add(image.site)
+    held_out: set[str] = set()
+    for names in sites.values():
+        held_out.update(sorted(names, key=lambda site: zlib.crc32(site.encode()))[: round(share * len(names))])
+    return [p for p in images if p.site not in held_out], [p for p in images if p.site in held_out]

@@ -1,0 +1,148 @@
+"""`scan`, `inventory` and `changes` from end to end: the caller's values are checked, run, and reported on."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import geopandas
+import rasterio
+import shapely
+from pyproj import CRS
+
+from geodetect.analysis.changes import comparison_of
+from geodetect.errors import UsageError
+from geodetect.inputs.register import read_register
+from geodetect.inputs.vector_files import path_of
+from geodetect.inventories.jobs import ModelChoice
+from geodetect.inventories.run import Inventory, Request, earlier_inventory, may_update, run
+from geodetect.models.detector import Detector
+from geodetect.raster.source import Source
+from geodetect.report import check_report, write_comparison_report, write_report
+from geodetect.results.output import Output
+from geodetect.results.reading import as_path
+from geodetect.results.schema import CHANGES, COVERAGE, REGISTER, as_layer
+from geodetect.scanning.options import ScanOptions, metres
+from geodetect.scanning.progress import Progress, ProgressBar
+from geodetect.sources.gathering import Gathered, gather, single_source
+from geodetect.sources.in_memory import as_place, is_one_scene
+
+Place = str | os.PathLike[str]
+_OPTIONS_WITH_GEOMETRY = ("aoi", "mask", "register", "labels")
+
+
+@contextmanager
+def shown(progress: Progress | bool | None) -> Iterator[Progress]:
+    if progress is True:
+        with ProgressBar() as bar:
+            yield bar
+    elif progress is None or progress is False:
+        yield Progress()
+    elif hasattr(progress, "advance"):
+        yield progress
+    else:
+        raise UsageError(f"`progress` is {progress!r}. Give True, or an instance of a subclass of geodetect.Progress.")
+
+
+def places_of(scenes: Any, transform: rasterio.Affine | None, cleanup: ExitStack) -> list[Place | Source]:
+    """From one scene of any kind, or several."""
+    is_several = isinstance(scenes, Iterable) and not is_one_scene(scenes)
+    return [as_place(scene, transform, cleanup) for scene in (scenes if is_several else [scenes])]
+
+
+def with_geometries_placed(options: dict[str, Any], sources: Iterable[Source]) -> dict[str, Any]:
+    """A bare geometry, or a list of them, is in the scenes' CRS."""
+
+    @cache
+    def crs_of_scenes() -> CRS | None:
+        reading, systems = ScanOptions.of(crs=options.get("crs"), gsd=options.get("gsd")), []
+        for source in sources:
+            with reading.open(source) as scene:
+                systems.append(scene.crs)
+        if not systems or any(crs != systems[0] for crs in systems):
+            raise UsageError("The scenes share no CRS, so a bare geometry has none. Give a GeoDataFrame with its CRS.")
+        return systems[0]
+
+    return options | {
+        name: geopandas.GeoSeries(shapes, crs=crs_of_scenes())
+        for name in _OPTIONS_WITH_GEOMETRY
+        if (shapes := bare_geometries(options.get(name)))
+    }
+
+
+def bare_geometries(given: object) -> list[shapely.Geometry]:
+    shapes = list(given) if isinstance(given, list | tuple) else [given]
+    return shapes if all(isinstance(shape, shapely.Geometry) for shape in shapes) else []
+
+
+def scan_or_inventory(
+    scenes: Any,
+    target: str | None = None,
+    *,
+    is_inventory: bool,
+    model: Place | Detector | None = None,
+    device: str = "auto",
+    output: Place | None = None,
+    overwrite: bool = False,
+    report: Place | None = None,
+    progress: Progress | bool | None = None,
+    transform: rasterio.Affine | None = None,
+    match_distance: float | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> Inventory:
+    """`options` are `register` and those of `ScanOptions.of`."""
+    with ExitStack() as stack:
+        progress = stack.enter_context(shown(progress))
+        if is_inventory:
+            gathered = gather(places_of(scenes, transform, stack))
+        else:
+            (gathered := Gathered()).add(single_source(as_place(scenes, transform, stack)))
+        options = with_geometries_placed(options, gathered.sources.values())
+        register = options.pop("register", None)
+        request = Request(
+            gathered,
+            ModelChoice(target, model, device),
+            ScanOptions.of(**options),
+            progress,
+            is_inventory,
+            overwrite,
+            None if register is None else read_register(register, REGISTER.fields),
+            metres("--match-distance", match_distance),
+            scheduler,
+        )
+        inputs = [*gathered.files, *request.options.files]
+        inputs += [path_of(os.fspath(each)) for each in (register, model) if isinstance(each, str | os.PathLike)]
+        destination = None
+        if output:
+            path = as_path(output, "output")
+            destination = stack.enter_context(Output(path, overwrite or may_update(path, is_inventory), inputs))
+        stored, has_register = earlier_inventory(destination, request)
+        if match_distance and register is None and not has_register:
+            raise UsageError("--match-distance is how far a find may lie from its site. Give --register too.")
+        report_path = check_report(as_path(report, "report"), overwrite, inputs, bool(stored)) if report else None
+
+        inventory = run(request, destination, stored, has_register)
+        if report_path:
+            write_report(report_path, inventory, gathered.source, progress)
+        return inventory
+
+
+def compare_results(
+    before: Place, after: Place, output: Place | None, overwrite: bool, report: Place | None, progress: Progress
+) -> geopandas.GeoDataFrame:
+    paths = [as_path(before, "before"), as_path(after, "after")]
+    with ExitStack() as stack:
+        destination = stack.enter_context(Output(as_path(output, "output"), overwrite, paths)) if output else None
+        if destination:
+            destination.check_room([CHANGES.name, COVERAGE.name], None)
+        report_path = check_report(as_path(report, "report"), overwrite, paths) if report else None
+        comparison = comparison_of(paths[0], paths[1], progress)
+        if destination:
+            numbered = destination.write_comparison(comparison.changes, comparison.coverage, comparison.crs)
+            comparison = replace(comparison, changes=numbered)
+        if report_path:
+            write_comparison_report(report_path, comparison, progress)
+    return as_layer(comparison.changes, comparison.crs)

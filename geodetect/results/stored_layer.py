@@ -1,0 +1,174 @@
+"""Brings a layer in a GeoPackage up to date in place. The user's cells are never rewritten."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas
+import shapely
+from pyproj import CRS
+
+from geodetect.geometry import boxes
+from geodetect.geometry.geodesy import reprojected
+from geodetect.geometry.matching import greedy_match
+from geodetect.geometry.spatial_index import overlapping
+from geodetect.results import format1, geopackage, ledger
+from geodetect.results.cells import cells_of, rows_of, type_of
+from geodetect.results.geopackage import Database, quoted
+from geodetect.results.layer_edits import LayerEdits
+from geodetect.results.layer_fields import LayerFields
+from geodetect.results.ledger import Row
+from geodetect.results.result import NEW
+from geodetect.results.schema import PRIVATE, Schema
+
+_SAME_IOU = 0.3
+
+
+Renames = Mapping[str, Mapping[object, object]]  # by field: what an earlier value is called now
+
+
+class StoredLayer:
+    """The tables of one schema. It is read once and written once."""
+
+    def __init__(self, database: Database, schema: Schema) -> None:
+        self._database, self.schema = database, schema
+        found = {name: LayerFields.of(database, schema, name) for name in schema.tables}
+        self.layers = {name: layer for name, layer in found.items() if layer}
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return ledger.read_rows(self._database, self.schema, self.layers.values())
+
+    def foreign_tables(self) -> list[str]:
+        """The user's own layers that have one of our names."""
+        return [
+            name
+            for name in self.schema.tables
+            if name not in self.layers and geopackage.has_table(self._database, name)
+        ]
+
+    def crs_of(self, table: str) -> CRS | None:
+        return geopackage.crs_of(self._database, self.layers[table].table.srs_id)
+
+    def shapes(self, wkbs: Sequence[bytes | None], crs: CRS | None) -> np.ndarray:
+        """One geometry for each row, in `crs`."""
+        shapes = shapely.from_wkb(np.array(wkbs, object), on_invalid="ignore")
+        tables = np.array([row.table for row in self.rows], object)
+        for name in self.layers:
+            shapes[tables == name] = reprojected(shapes[tables == name], self.crs_of(name), crs)
+        return shapes
+
+    def convert_to(self, crs: CRS | None) -> None:
+        """Reproject every row, and its entry with it. Call it before the rows are read."""
+        srs_id = geopackage.srs_id_of(self._database, crs) if self.layers else None
+        for name, layer in self.layers.items():
+            if srs_id is None or layer.table.srs_id == srs_id:
+                continue
+            key, geometry, source = quoted(layer.table.key), quoted(layer.table.geometry), self.crs_of(name)
+
+            def converted(wkbs: list[bytes | None], source: CRS | None = source) -> list[bytes | None]:
+                shapes = reprojected(shapely.from_wkb(np.array(wkbs, object), on_invalid="ignore"), source, crs)
+                return cells_of(pandas.Series(shapes, name="geometry", dtype=object))
+
+            rows = self._database.execute(f"SELECT {geometry}, {key} FROM {quoted(name)}").fetchall()
+            blobs = geopackage.to_blobs(converted([geopackage.wkb_of(blob) for blob, _ in rows]), srs_id)
+            statement = f"UPDATE {quoted(name)} SET {geometry} = ? WHERE {key} = ?"
+            self._database.executemany(statement, zip(blobs, (fid for _, fid in rows), strict=True))
+            if layer.has_ledger:
+                ledger.convert_geometries(self._database, name, converted)
+            for registry in ("gpkg_contents", "gpkg_geometry_columns"):
+                self._database.execute(f"UPDATE {registry} SET srs_id = ? WHERE table_name = ?", (srs_id, name))
+            self.layers[name] = self._fields_of(name)
+            geopackage.record_extent(self._database, layer.table)
+
+    def _fields_of(self, name: str) -> LayerFields:
+        if (layer := LayerFields.of(self._database, self.schema, name)) is None:
+            raise LookupError(f"{name} is no layer of ours")
+        return layer
+
+    def partners(self, table: pandas.DataFrame, *keys: Sequence[str], renames: Renames | None = None) -> np.ndarray:
+        """For each row of `table`, the stored row that it is, or NEW. Each key is tried on the rows still unpaired."""
+        partners = np.full(len(table), NEW)
+        waiting = {index: row.as_written for index, row in enumerate(self.rows) if row.entry and row.fid is not None}
+        for key in keys if waiting else ():
+            by_key = defaultdict(list)
+            for index, cells in reversed(waiting.items()):
+                values = ((cells.get(name), (renames or {}).get(name, {})) for name in key)
+                by_key[tuple(now_called.get(value, value) for value, now_called in values)].append(index)
+            for row, wanted in enumerate(zip(*(cells_of(table[name]) for name in key), strict=True)):
+                if partners[row] == NEW and by_key.get(wanted):
+                    partners[row] = by_key[wanted].pop()
+                    del waiting[partners[row]]
+        return partners
+
+    def partners_by_overlap(self, table: pandas.DataFrame, *keys: Sequence[str]) -> np.ndarray:
+        """For rows that their place identifies. They must also agree in a key, and the earlier the key the better."""
+        stored = [index for index, row in enumerate(self.rows) if row.entry and row.fid is not None]
+        written = [self.rows[index].as_written for index in stored]
+        old = shapely.from_wkb(np.array([cells["geometry"] for cells in written], object))
+        new, old = (np.nan_to_num(shapely.bounds(shapes)) for shapes in (np.asarray(table["geometry"], object), old))
+        first, second = overlapping(new, old)
+        ious, agreement = boxes.iou(new[first], old[second]), np.zeros(len(first))
+        for worth, key in enumerate(reversed(keys), 1):
+            values = list(zip(*(cells_of(table[name]) for name in key), strict=True))
+            agree = [
+                values[row] == tuple(map(written[other].get, key)) for row, other in zip(first, second, strict=True)
+            ]
+            agreement[np.array(agree, bool)] = worth
+        order = np.argsort(-agreement - ious, kind="stable")
+        matches = greedy_match(first, second, order[((agreement > 0) & (ious > _SAME_IOU))[order]])
+        partners = np.full(len(table), NEW)
+        partners[first[matches]] = np.array(stored, int)[second[matches]]
+        return partners
+
+    def update(self, table: pandas.DataFrame, partners: np.ndarray) -> None:
+        """Set some fields of the rows that are there. None is added or removed."""
+        self._provide(table, None)
+        self._apply(table[partners != NEW], partners[partners != NEW], retires_others=False)
+
+    def replace(self, table: pandas.DataFrame, partners: np.ndarray, crs: CRS | None) -> None:
+        """Make the layer hold `table`, and the stored rows that the user has touched."""
+        self._provide(table, crs)
+        self._apply(table, partners, retires_others=True)
+        for layer in self.layers.values():
+            layer.drop_all_but(table.columns)
+            layer.save()
+
+    def remove(self) -> None:
+        """The layer goes, unless the user has added fields to it or touched its rows."""
+        if self.layers:
+            self._apply(pandas.DataFrame(), np.zeros(0, int), retires_others=True)
+        for name, layer in list(self.layers.items()):
+            layer.save()
+            if not layer.users_columns and not self._database.execute(f"SELECT 1 FROM {quoted(name)}").fetchone():
+                geopackage.drop_layer(self._database, name)
+                del self.layers[name]
+
+    def _provide(self, table: pandas.DataFrame, crs: CRS | None) -> None:
+        """The tables, columns and styles that `table` needs."""
+        schema, _ = self.schema, self.rows  # the rows are read before anything changes
+        has_multiparts = "geometry" in table and (shapely.get_type_id(np.asarray(table["geometry"], object)) > 3).any()
+        for name in schema.tables:
+            if name not in self.layers:
+                ledger.forget_layer(self._database, name)
+                kind = "MULTIPOLYGON" if has_multiparts and schema.geometry_type == "POLYGON" else schema.geometry_type
+                geopackage.create_layer(self._database, name, kind, crs)
+                geopackage.write_state(self._database, f"fields of {name}", {})
+                self.layers[name] = self._fields_of(name)
+            layer = self.layers[name]
+            if not layer.has_ledger:
+                ledger.forget_layer(self._database, name)
+            for field in table.columns:
+                if field != "geometry" and not field.startswith(PRIVATE):
+                    layer.provide(field, schema.fields.get(field) or type_of(table[field]))
+            layer.save()
+            geopackage.add_style(self._database, name, format1.STYLE_DIGESTS)
+
+    def _apply(self, table: pandas.DataFrame, partners: np.ndarray, retires_others: bool) -> None:
+        edits = LayerEdits(self._database, self.schema, self.layers)
+        for index in np.setdiff1d(np.arange(len(self.rows)), partners).tolist() if retires_others else ():
+            edits.retire(self.rows[index])
+        for cells, index in zip(rows_of(table), partners.tolist(), strict=True):
+            edits.put(cells, None if index == NEW else self.rows[index])
+        edits.finish()

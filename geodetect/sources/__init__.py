@@ -1,0 +1,1 @@
+"""What a path or address means: files, deliveries, lists of scenes, STAC, arrays in memory."""

@@ -1,1 +1,0 @@
-"""Work over whole results and many scenes: inventory, register, changes, report and evaluation."""

@@ -1,1 +1,0 @@
-"""Reads areas of interest and writes results."""
