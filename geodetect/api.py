@@ -64,11 +64,13 @@ def scan(
     aoi: Features | None = None,
     buffer: float | None = None,
     mask: Features | None = None,
+    clouds: str = "auto",
     gsd: float | None = None,
     crs: Crs | None = None,
     transform: rasterio.Affine | None = None,
     bands: Bands | None = None,
     date: str | Day | None = None,
+    height: float | Place | None = None,
     output: Place | None = None,
     overwrite: bool = False,
     report: Place | None = None,
@@ -88,11 +90,13 @@ def scan(
         aoi: Scan only these areas, and count the finds in each. A bare geometry is in the scene's CRS.
         buffer: Grow the features of `aoi` by so many metres. Points need it.
         mask: Ground to leave out: polygons, or a raster file's non-zero pixels.
+        clouds: "auto" detects cloud and leaves it out of `coverage`; "off" does not.
         gsd: The size of a pixel in metres, where the scene does not give it, or gives it wrongly.
         crs: The CRS of the scene's coordinates, likewise.
         transform: From an array's columns and rows to those coordinates.
         bands: Red, green and blue, counted from 1, as in (5, 3, 2); or one band.
         date: When the imagery was taken. With no time zone it is in UTC.
+        height: For a scene that only RPCs place: the ground's height in metres above the ellipsoid, or a DEM.
         output: Also write all layers to this file. An interrupted call then resumes.
         overwrite: Replace the results in an existing file. The user's work in it is kept.
         report: Also write an HTML report to this file.
@@ -108,11 +112,13 @@ def scan(
         aoi=aoi,
         buffer=buffer,
         mask=mask,
+        clouds=clouds,
         gsd=gsd,
         crs=crs,
         transform=transform,
         bands=bands,
         date=date,
+        height=height,
         output=output,
         overwrite=overwrite,
         report=report,
@@ -133,11 +139,13 @@ def inventory(
     aoi: Features | None = None,
     buffer: float | None = None,
     mask: Features | None = None,
+    clouds: str = "auto",
     gsd: float | None = None,
     crs: Crs | None = None,
     transform: rasterio.Affine | None = None,
     bands: Bands | None = None,
     date: str | Day | None = None,
+    height: float | Place | None = None,
     output: Place | None = None,
     overwrite: bool = False,
     report: Place | None = None,
@@ -153,7 +161,8 @@ def inventory(
         register: Known sites to look for. A DataFrame needs columns of latitude and longitude.
         match_distance: How far a find may lie from its site, in metres. By default 1,000 for plants, 500 for aircraft.
         scheduler: The address of a dask scheduler, whose workers scan the scenes.
-        model, device, min_score, aoi, buffer, mask, gsd, crs, transform, bands, date: As for `scan`, for every scene.
+        model, device, min_score, aoi, buffer, mask, clouds: As for `scan`, for every scene.
+        gsd, crs, transform, bands, date, height: Likewise.
         output: Also write all layers to this file. If it is an earlier inventory, only what has changed is scanned.
         overwrite: Replace a file that is no inventory, or drop the scenes and the register that are not named again.
         report, progress: As for `scan`.
@@ -171,11 +180,13 @@ def inventory(
         aoi=aoi,
         buffer=buffer,
         mask=mask,
+        clouds=clouds,
         gsd=gsd,
         crs=crs,
         transform=transform,
         bands=bands,
         date=date,
+        height=height,
         output=output,
         overwrite=overwrite,
         report=report,
@@ -244,17 +255,18 @@ def info(
     transform: rasterio.Affine | None = None,
     bands: Bands | None = None,
     date: str | Day | None = None,
+    height: float | Place | None = None,
 ) -> dict[str, Any]:
     """Say how a scene will be read and what it is fit for, what a delivery holds, or what a model is.
 
     Args:
         scene: A scene as for `scan`, a folder, a model file, or "aircraft" or "tpp" for a bundled model.
-        gsd, crs, transform, bands, date: As for `scan`.
+        gsd, crs, transform, bands, date, height: As for `scan`.
     """
     from geodetect.analysis.description import describe
 
     with ExitStack() as stack:
-        options = ScanOptions.of(gsd=gsd, crs=crs, bands=bands, date=date)
+        options = ScanOptions.of(gsd=gsd, crs=crs, bands=bands, date=date, height=height)
         return describe(as_place(scene, transform, stack), options)
 
 
@@ -275,6 +287,7 @@ def train(
     transform: rasterio.Affine | None = None,
     bands: Bands | None = None,
     date: str | Day | None = None,
+    height: float | Place | None = None,
     overwrite: bool = False,
     progress: Progress | bool | None = None,
 ) -> Card:
@@ -291,7 +304,7 @@ def train(
         minutes: How long to train.
         moves: Whether the objects move between dates, as ships do. Such objects never merge across dates.
         aoi: Where every object is labelled. Other ground is ignored.
-        device, buffer, mask, gsd, crs, transform, bands, date, overwrite, progress: As for `scan`.
+        device, buffer, mask, gsd, crs, transform, bands, date, height, overwrite, progress: As for `scan`.
     """
     from geodetect.learning.user_training import Recipe, train_on_scenes
 
@@ -299,7 +312,7 @@ def train(
         sources = [single_source(place) for place in places_of(scenes, transform, stack)]
         given = with_geometries_placed({"labels": labels, "aoi": aoi, "mask": mask, "crs": crs, "gsd": gsd}, sources)
         labels = given.pop("labels")
-        options = ScanOptions.of(buffer=buffer, bands=bands, date=date, **given)
+        options = ScanOptions.of(buffer=buffer, bands=bands, date=date, height=height, **given)
         recipe = Recipe(None if start is None else os.fspath(as_path(start, "start")), minutes, moves, device)
         display = stack.enter_context(shown(progress))
         return train_on_scenes(sources, labels, options, recipe, as_path(output, "output"), overwrite, display)
@@ -314,6 +327,7 @@ def plot(
     crs: Crs | None = None,
     transform: rasterio.Affine | None = None,
     bands: Bands | None = None,
+    height: float | Place | None = None,
 ) -> "Axes":
     """Draw a scene as the model sees it, north up, with the finds on it. Needs the `[plot]` extra.
 
@@ -321,10 +335,10 @@ def plot(
         scene: As for `scan`.
         detections: What `scan` returned, or any layer of a result.
         ax: The matplotlib axes to draw on. By default those of a new figure.
-        gsd, crs, transform, bands: As they were for `scan`.
+        gsd, crs, transform, bands, height: As they were for `scan`.
     """
     from geodetect.report.plotting import plot_scene
 
     with ExitStack() as stack:
-        options = ScanOptions.of(gsd=gsd, crs=crs, bands=bands)
+        options = ScanOptions.of(gsd=gsd, crs=crs, bands=bands, height=height)
         return plot_scene(single_source(as_place(scene, transform, stack)), detections, options, ax)

@@ -18,7 +18,7 @@ from training.scanned import print_table, scan_image, scanned_overlaps
 CONFIDENT = 0.7
 GROUPS = {
     "tpp": [("muren",), ("us-coal",), ("muren", "us-coal"), ("spot-industry", "us-refinery")],
-    "aircraft": [("rsod", "rsod-empty"), ("pleiades",), ("gdit",), ("simd",), ("nwpu-empty",)],
+    "aircraft": [("rsod", "rsod-empty"), ("pleiades",), ("gdit",), ("simd",), ("hrplanes",), ("nwpu-empty",)],
 }
 RESOLUTIONS_M = {"tpp": (2, 3, 4, 5, 6, 8, 10), "aircraft": (1, 1.5, 2, 2.5, 3, 4, 5)}
 
@@ -53,6 +53,15 @@ def by_source(images: Sequence[LabelledImage], detector: Detector) -> None:
         interval = ap50_interval(own_pictures, own)
         rows.append([name, km2, measured["truths"], interval, *map(measured.get, shown)])
     print_table(["source", "km2", "objects", "ap50, 90% interval", *shown], rows)
+
+
+def false_finds(images: Sequence[LabelledImage], detector: Detector) -> None:
+    """On ground that holds no target."""
+    images = [image for image in images if image.gsd_m <= detector.card.coarsest_gsd_m]
+    scores = np.concatenate([scan_image(image, detector)[1] for image in images])
+    km2 = float(sum(image.size_px.prod() * image.gsd_m**2 for image in images)) / 1e6
+    count = int((scores >= detector.card.threshold).sum())
+    print_table(["km2", "false finds", "per 100 km2"], [[round(km2), count, 100 * count / km2]])
 
 
 def curves(images: Sequence[LabelledImage], detector: Detector) -> None:
@@ -113,7 +122,7 @@ def resolution(images: Sequence[LabelledImage], detector: Detector) -> None:
 
 
 def main() -> None:
-    tables = {"sources": by_source, "curves": curves, "sliding": sliding, "resolution": resolution}
+    tables = {"sources": by_source, "curves": curves, "sliding": sliding, "resolution": resolution, "land": false_finds}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", choices=TARGETS)
     parser.add_argument("table", choices=tables)
@@ -123,7 +132,8 @@ def main() -> None:
     options = parser.parse_args()
     detector = load_detector(options.target, options.model)
     print(f"{detector.card.identity}, {options.split} split, threshold {detector.card.threshold}")
-    tables[options.table](read_split(options.data, options.target, options.split), detector)
+    folder = "land" if options.table == "land" else options.target
+    tables[options.table](read_split(options.data, folder, options.split), detector)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 from examples.drawing import draw_airfield
 from geodetect.learning.cards import rlcnn_card, with_size_limits
 from geodetect.learning.data.sampler import Sampler
-from geodetect.models.aircraft.settings import NARROW
+from geodetect.models.aircraft.settings import COMPACT
 from geodetect.models.card import Card
 from training.data import FIRST_DRAWN_SEED, NAMES, TERMS, as_image, read_split
 from training.run import main
@@ -40,7 +40,7 @@ def training_sampler(data: Path) -> Sampler:
 
 
 def card_for(sampler: Sampler) -> Card:
-    card = with_size_limits(rlcnn_card("aircraft", GSD_M, NARROW), sampler.images)
+    card = with_size_limits(rlcnn_card("aircraft", GSD_M, COMPACT), sampler.images)
     data = "aircraft of RSOD, the Airbus Aircraft Detection sample, GDIT Aerial Airport, SIMD and HRPlanes"
     return replace(card, coarsest_gsd_m=COARSEST_GSD_M, lineage=(*card.lineage, data), terms=TERMS, moves=True)
 

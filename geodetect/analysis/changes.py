@@ -11,10 +11,10 @@ from geodetect.analysis.comparing import CHANGES, Side, compare
 from geodetect.errors import VectorError
 from geodetect.geometry.geodesy import WGS84, reprojected
 from geodetect.models.card import title_of
-from geodetect.results.derived import Derived
+from geodetect.results.derived import Derived, coverage_table
 from geodetect.results.reading import read_result
 from geodetect.results.result import Result, geometries
-from geodetect.results.schema import COMPARED_FIELDS, SCENE_FIELDS, SIZE_FIELDS
+from geodetect.results.schema import COMPARED_FIELDS, SIZE_FIELDS
 from geodetect.results.store import are_for_one_target
 from geodetect.scanning.progress import Progress
 
@@ -76,4 +76,5 @@ def _changes(sides: dict[str, Side], crs: CRS | None) -> pandas.DataFrame:
 
 def _coverage(result: Result, when: str, crs: CRS | None) -> pandas.DataFrame:
     shapes = geometries(result.scenes) if result.crs == crs else result.coverage.polygons_deg
-    return result.scenes[list(SCENE_FIELDS)].assign(period=when, geometry=shapes).dropna(subset="geometry")
+    table = coverage_table(result)
+    return table.assign(period=when, geometry=shapes[table.index])

@@ -66,7 +66,7 @@ def _describe_scene(scene: Scene) -> dict[str, Any]:
         "bands_reason": scene.bands.reason,
         "alpha_band": scene.alpha[0] if scene.alpha else None,
         "stretch": stretch and asdict(stretch),
-        "cloud_masks": list(scene.source.masks),
+        "cloud_masks": [*scene.source.masks, *(each.name for each in [scene.dimap and scene.dimap.clouds()] if each)],
         "valid_share": round(scene.valid_share(), 3),
         "acquired": scene.acquired and scene.acquired.isoformat().replace("+00:00", "Z"),
         "fit_for": [target for target, reason in unfit.items() if not reason],

@@ -46,6 +46,7 @@ reading = _together(
     click.option("--crs", metavar="CRS", help="The CRS of the file's coordinates, such as EPSG:32633."),
     click.option("--bands", metavar="R,G,B", help="The bands to use, counted from 1, such as 5,3,2; or just one."),
     click.option("--date", metavar="WHEN", help="When the imagery was taken, such as 2024-05-31T10:20Z."),
+    click.option("--height", metavar="METRES|DEM", help="The ground's height, for a scene that only RPCs place."),
 )
 scanning = _together(
     click.option("--min-score", type=float, metavar="S", help="The lowest score of a detection; default: the model's."),
@@ -53,6 +54,9 @@ scanning = _together(
     click.option("--buffer", type=float, metavar="METRES", help="Grow the features of --aoi; points need this."),
     click.option(
         "--mask", metavar="FILE", help="Cloud or other ground to leave out: polygons, or a raster's non-zeros."
+    ),
+    click.option(
+        "--clouds", type=click.Choice(["auto", "off"]), default="auto", help="Detect cloud, and leave it uncovered."
     ),
     reading,
 )

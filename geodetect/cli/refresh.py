@@ -1,5 +1,7 @@
 """`geodetect refresh`."""
 
+import gc
+
 import click
 
 from geodetect.cli import options
@@ -17,6 +19,8 @@ def command(result: str, progress: str) -> None:
     from geodetect.cli.totals import totals_of
     from geodetect.results.reading import as_path, refresh_result
 
+    # A result is many small objects with no cycles, which by default would be searched again and again.
+    gc.set_threshold(200_000)
     with Display(progress) as display:
         totals = totals_of(refresh_result(as_path(result, "result")))
         display.summary(f"{totals.found}.{totals.more} Updated {result}.", **totals.figures, output=result)

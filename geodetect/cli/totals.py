@@ -27,7 +27,10 @@ def totals_of(derived: "Derived") -> Totals:
         dates = [f"{number:,} ({date})" for date, number in by_date.items()]
         earlier = f"{len(dates) - _MOST_DATES:,} earlier dates, then " * (len(dates) > _MOST_DATES)
         found = f"Found {title_of(target.labels)} by date: {earlier}{', '.join(dates[-_MOST_DATES:])}"
-    more = ""
+    more, figures["cloud_share"] = "", derived.cloud_share
+    if derived.cloud_share:
+        percent = "under 1%" if derived.cloud_share < 0.005 else f"{derived.cloud_share:.0%}"
+        more += f" Cloud hides {percent} of the imagery; that ground is not covered."
     if derived.kept:
         more += f" Finds with your work that this imagery does not show are kept, and not counted: {derived.kept:,}."
     if deleted := int(derived.finds["is_deleted"].sum()):

@@ -14,6 +14,7 @@ from geodetect.raster.outlines import outline, pixels_in
 from geodetect.scanning.detections import on_the_ground
 from geodetect.scanning.prepared import PreparedScene
 from geodetect.scanning.records import Columns, observed_layers
+from geodetect.scanning.seen_ground import Seen
 
 _CRACK = np.ones((5, 5), np.uint8)  # tiles that meet leave up to this much between them, once resampled
 
@@ -26,9 +27,9 @@ def scan_mosaic(seam: Seam, scenes: Sequence[PreparedScene], detector: Detector)
     window, (x, y) = _mosaic(scenes, (left, top, left + seam.side_px, top + seam.side_px))
     span = (left + x, top + y, left + x + window.valid.shape[1], top + y + window.valid.shape[0])
 
-    seen = on_the_ground(detector.detect([window])[0], window.valid, span, span)
+    found = on_the_ground(detector.detect([window])[0], window.valid, span, span)
     # An object outside the area of interest must still overrule its pieces. It is left out after that.
-    return observed_layers(scenes[0], detector.card, seen, outline(window.valid, *span[:2]), aoi_px=None)
+    return observed_layers(scenes[0], detector.card, found, Seen(outline(window.valid, *span[:2])), aoi_px=None)
 
 
 def _mosaic(scenes: Sequence[PreparedScene], span: Span) -> tuple[Window, tuple[int, int]]:

@@ -77,12 +77,12 @@ class Update:
                 self.journal.add_scene(outcome)
         # One file under two names, as through a link, is one scene. The name that it had before is preferred.
         earlier_names = {record.scene for record in self.stored}
-        by_key: dict[str, Record] = {}
+        by_file: dict[tuple[str, str], Record] = {}
         for record in sorted(finished, key=lambda record: (record.scene not in earlier_names, record.scene)):
-            by_key.setdefault(record.key, record)
-        for key, record in by_key.items():
-            if key in self.known:
-                scenes.unchanged.append(replace(self.known[key], scene=record.scene))
+            by_file.setdefault((record.key, os.path.realpath(record.scene)), record)
+        for record in by_file.values():
+            if record.key in self.known:
+                scenes.unchanged.append(replace(self.known[record.key], scene=record.scene))
             else:
                 scenes.scanned.append(record)
 

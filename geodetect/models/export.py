@@ -16,6 +16,7 @@ from torch.export import Dim
 from geodetect.models.aircraft.settings import RlCnnSettings
 from geodetect.models.architectures import settings_of
 from geodetect.models.card import Card
+from geodetect.models.clarity.judge import PATCH_PX
 from geodetect.models.detector import Window
 from geodetect.models.file import Graph, ModelFile
 from geodetect.models.loading import detector_for
@@ -25,17 +26,14 @@ from geodetect.models.tpp.settings import PcanSettings
 
 OPSET = 18
 CONVOLUTIONAL = ("pcan", "refiner", "screen", "vgg")
+_ANY_SIZE = Dim.DYNAMIC  # type: ignore[attr-defined]
+
+_Example = tuple[tuple[Tensor, ...], list[dict[int, Any]]]  # inputs for a network, and which of their dimensions vary
 
 
 def exported(card: Card, networks: nn.ModuleDict, samples: Sequence[Window] = ()) -> ModelFile:
     """With `samples` of imagery to set their ranges, the convolutions are exported in 8-bit arithmetic."""
-    networks = copy.deepcopy(networks).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
-    # Kernels are nearly all of the size. Normalisation statistics stay in single precision, where none underflows.
-    weights = {
-        name: (values.half() if values.ndim > 1 else values).numpy() for name, values in networks.state_dict().items()
-    }
-    model = ModelFile(card, weights, {})
-    load_weights(networks, model)
+    model, networks = _with_stored_weights(card, networks)
     seen, graphs = _inputs_seen(card, networks, samples), {}
     for name, network in networks.items():
         proto, state = _traced(network, *_example(name, settings_of(card))), network.state_dict()
@@ -43,6 +41,35 @@ def exported(card: Card, networks: nn.ModuleDict, samples: Sequence[Window] = ()
             proto = quantized(proto, seen[name])
         graphs[name] = _without_weights(proto, state)
     return replace(model, graphs=graphs)
+
+
+def exported_clarity(card: Card, networks: nn.ModuleDict) -> ModelFile:
+    """The cloud and enlargement networks, which are too small to gain from 8 bits."""
+    model, networks = _with_stored_weights(card, networks)
+    patches = torch.ones(2, PATCH_PX, PATCH_PX, dtype=torch.uint8)
+    examples = {"cloud": _window_example(), "enlargement": ((patches,), [{0: _ANY_SIZE}])}
+    graphs = {
+        name: _without_weights(_traced(each, *examples[name]), each.state_dict()) for name, each in networks.items()
+    }
+    return replace(model, graphs=graphs)
+
+
+def _with_stored_weights(card: Card, networks: nn.ModuleDict) -> tuple[ModelFile, nn.ModuleDict]:
+    """A model file with no graphs yet, and a copy of the networks with their weights rounded as it stores them."""
+    networks = copy.deepcopy(networks).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    # Kernels are nearly all of the size. Normalisation statistics stay in single precision, where none underflows.
+    weights = {
+        name: (values.half() if values.ndim > 1 else values).numpy() for name, values in networks.state_dict().items()
+    }
+    model = ModelFile(card, weights, {})
+    load_weights(networks, model)
+    return model, networks
+
+
+def _window_example() -> _Example:
+    return (torch.ones(2, 288, 320, 4, dtype=torch.uint8),), [
+        {0: _ANY_SIZE, 1: 32 * Dim("rows"), 2: 32 * Dim("columns")}
+    ]
 
 
 def _inputs_seen(card: Card, networks: nn.ModuleDict, samples: Sequence[Window]) -> dict[str, list[np.ndarray]]:
@@ -60,20 +87,19 @@ def _inputs_seen(card: Card, networks: nn.ModuleDict, samples: Sequence[Window])
     return seen
 
 
-def _example(name: str, settings: PcanSettings | RlCnnSettings) -> tuple[tuple[Tensor, ...], list[dict[int, Any]]]:
-    """Inputs for a network, and which of their dimensions vary."""
-    any_size = Dim.DYNAMIC  # type: ignore[attr-defined]
-    window = torch.ones(2, 288, 320, 4, dtype=torch.uint8)
+def _example(name: str, settings: PcanSettings | RlCnnSettings) -> _Example:
     if name in ("pcan", "screen"):
-        return (window,), [{0: any_size, 1: 32 * Dim("rows"), 2: 32 * Dim("columns")}]
+        return _window_example()
     if isinstance(settings, PcanSettings) or name == "vgg":
         side = settings.refiner_crop_px if isinstance(settings, PcanSettings) else settings.crop_px
-        return (torch.ones(2, side, side, 4, dtype=torch.uint8),), [{0: any_size}]
+        return (torch.ones(2, side, side, 4, dtype=torch.uint8),), [{0: _ANY_SIZE}]
     boxes_px = torch.tensor([[0.0, 0, 30, 30]] * 3)
     seen, axes = (
-        (window[:1], (1, 2)) if settings.agent_backbone else (torch.ones(1, settings.screen_channels, 9, 7), (2, 3))
+        (_window_example()[0][0][:1], (1, 2))
+        if settings.agent_backbone
+        else (torch.ones(1, settings.screen_channels, 9, 7), (2, 3))
     )
-    return (seen, boxes_px), [dict.fromkeys(axes, any_size), {0: any_size}]
+    return (seen, boxes_px), [dict.fromkeys(axes, _ANY_SIZE), {0: _ANY_SIZE}]
 
 
 def _traced(network: nn.Module, inputs: tuple[Tensor, ...], varying: list[dict[int, Any]]) -> onnx.ModelProto:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import numpy as np
 import rasterio
@@ -11,6 +12,8 @@ from geodetect.errors import SceneError
 
 _COLOURS = ("red", "green", "blue")
 _WAVELENGTHS_NM = (660, 555, 480)
+_PLANET_ANALYTIC = re.compile(r"\d{8}_\d{6}_.*analytic|analyticms", re.IGNORECASE)
+_PLANET_BANDS = {4: "BGRN", 8: "CBIGYREN"}  # SuperDove: coastal, blue, green I, green, yellow, red, red edge, infrared
 _NOT_VISIBLE_RED = {"edge", "infra", "near", "far"}
 
 
@@ -64,9 +67,13 @@ def choose_bands(dataset: rasterio.DatasetReader, name: str, asked: tuple[int, .
     if count < 3:
         return Bands((1,), "panchromatic")
     # Names come first, because GDAL tags any three 8-bit bands as red, green and blue.
-    named = [_colour_named(description) for description in dataset.descriptions]
+    named = [_colour_named(description) for description in band_descriptions(dataset)]
     tagged = [tag.name for tag in dataset.colorinterp]
-    for colours, reason in ((named, "named"), (tagged, "tagged")):
+    for colours, reason in (
+        (named, "named"),
+        (_vendors_order(dataset, name, count), "its vendor's"),
+        (tagged, "tagged"),
+    ):
         if set(_COLOURS) <= set(colours):
             return Bands(tuple(colours.index(colour) + 1 for colour in _COLOURS), f"{reason} red, green, blue")
     if by_wavelength := _by_wavelength(dataset):
@@ -76,6 +83,22 @@ def choose_bands(dataset: rasterio.DatasetReader, name: str, asked: tuple[int, .
     if count > 4:
         return Bands((3, 2, 1), "untagged, taken as blue first; --bands overrides")
     return Bands((1, 2, 3), "untagged, taken in order; --bands overrides")
+
+
+def band_descriptions(dataset: rasterio.DatasetReader) -> tuple[str | None, ...]:
+    try:
+        return dataset.descriptions
+    except UnicodeDecodeError:  # they are in a local code page, and so name no colour that we know
+        return (None,) * dataset.count
+
+
+def _vendors_order(dataset: rasterio.DatasetReader, name: str, count: int) -> list[str]:
+    """Maxar's metadata spell the bands out. Planet's analytic products, known by their names, start with blue."""
+    letters = dataset.tags(ns="IMD").get("bandId", "").strip('"')
+    if _PLANET_ANALYTIC.search(PurePath(name).name):
+        letters = _PLANET_BANDS.get(count, "")
+    colours = {colour[0].upper(): colour for colour in _COLOURS}
+    return [colours.get(letter, "") for letter in letters] if len(letters) == count and letters.isupper() else []
 
 
 def _colour_named(description: str | None) -> str | None:

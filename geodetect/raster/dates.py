@@ -1,13 +1,12 @@
 """When the imagery was taken. A TIFF's DateTime tag is only when the file was written, so it is never used."""
 
-import json
 import re
 from datetime import UTC, datetime
-from pathlib import Path
 
 import rasterio
 
 from geodetect.raster.source import Source
+from geodetect.raster.stac_item import item_properties
 
 _TAGS = (
     "ACQUISITIONDATETIME",
@@ -40,17 +39,14 @@ def acquired(source: Source, dataset: rasterio.DatasetReader) -> datetime | None
 
 
 def _from_stac_item(source: Source) -> datetime | None:
-    if not source.is_file:
-        return None
-    try:
-        return in_utc(json.loads(Path(source.location).with_suffix(".json").read_bytes())["properties"]["datetime"])
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # no such file, or it is no STAC item
-        return None
+    return in_utc(str(item_properties(source).get("datetime")))
 
 
 def _from_tags(dataset: rasterio.DatasetReader) -> datetime | None:
     tags = dataset.tags() | dataset.tags(ns="IMAGERY")  # GDAL fills IMAGERY from vendors' side-car files
     values = {re.sub(r"[^A-Z]", "", key.upper()): value for key, value in tags.items()}
+    if "IMAGINGDATE" in values and "IMAGINGTIME" in values:  # DIMAP gives them apart
+        values["IMAGINGDATE"] += f"T{values['IMAGINGTIME']}"
     moments = (date_in(values[tag]) if values[tag].isdigit() else in_utc(values[tag]) for tag in _TAGS if tag in values)
     # GDAL writes the start of 1970 where it could not parse the vendor's date.
     return next((moment for moment in moments if moment and moment.timestamp() != 0), None)

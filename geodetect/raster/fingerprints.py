@@ -12,6 +12,7 @@ from urllib.request import urlopen
 
 import rasterio
 
+from geodetect.raster.bands import band_descriptions
 from geodetect.raster.source import Source, without_secrets
 
 _WHOLE_BYTES = 8 << 20  # larger files are sampled. Both this and the samples halve with every 8 files of a mosaic
@@ -58,7 +59,7 @@ def _header_marks(dataset: rasterio.DatasetReader) -> tuple[str, str]:
     gcps, gcp_crs = dataset.gcps
     systems = [crs and crs.to_wkt() for crs in (dataset.crs, gcp_crs)]
     placement = (tuple(dataset.transform), [(g.row, g.col, g.x, g.y) for g in gcps], dataset.tags(ns="RPC"))
-    bands = (dataset.nodatavals, dataset.colorinterp, dataset.descriptions)
+    bands = (dataset.nodatavals, dataset.colorinterp, band_descriptions(dataset))
     return repr(placement), repr((systems, bands, sorted(dataset.tags().items())))
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,13 @@ from rasterio.enums import Interleaving
 from rasterio.windows import Window
 
 from geodetect.errors import SceneError
-from geodetect.raster import jpeg_blocks
+from geodetect.raster import jpeg_blocks, overviews
+from geodetect.raster.checksums import CONTAINERS, Checksums
+from geodetect.raster.integrity import strictly
 from geodetect.raster.source import RETILE, Source, without_secrets
 
 MAX_BLOCK_BYTES = 2 << 30
 _MAX_BLOCKS_LISTED = 4_000_000
-_CONTAINERS = ("VRT", "TIL", "DIMAP")
 _IMAGE_SUFFIXES = (".tif", ".tiff", ".jpg", ".jpeg", ".png", ".jp2", ".ntf", ".img")
 
 Span = tuple[int, int, int, int]  # left, top, right, bottom
@@ -39,7 +41,14 @@ class Level:
     def read(self, bands: Sequence[int], span: Span) -> np.ndarray:
         if len({self.dataset.dtypes[band - 1] for band in bands}) > 1:
             return np.concatenate([self.read([band], span) for band in bands])
-        return self.dataset.read(list(bands), window=Window.from_slices(span[1::2], span[::2]))
+        with strictly():
+            planes = self.dataset.read(list(bands), window=Window.from_slices(span[1::2], span[::2]))
+        self._checksums.verify(span)
+        return planes
+
+    @cached_property
+    def _checksums(self) -> Checksums:
+        return Checksums(self.dataset)
 
     def scene_window(self, span: Span) -> Window:
         """The same ground at full resolution."""
@@ -64,7 +73,7 @@ def full_level(source: Source, dataset: rasterio.DatasetReader) -> Level:
         raise SceneError(
             f"{source.name} is stored in blocks of {size / 2**30:.1f} GiB, and the limit is 2 GiB a block. {RETILE}"
         )
-    if dataset.driver in _CONTAINERS and (member := _first_member(dataset)):
+    if dataset.driver in CONTAINERS and (member := _first_member(dataset)):
         # A container reports blocks of its own, but it is its members' blocks that get decoded.
         with member.open() as inner:
             width, height = full_level(member, inner).block
@@ -80,7 +89,7 @@ def _first_member(dataset: rasterio.DatasetReader) -> Source | None:
 def overview(source: Source, full: Level, index: int) -> Level:
     dataset = source.open(overview_level=index)
     height, width = dataset.block_shapes[0]
-    block = (dataset.width, 1) if full.is_striped and full.dataset.driver in _CONTAINERS else (width, height)
+    block = (dataset.width, 1) if full.is_striped and full.dataset.driver in CONTAINERS else (width, height)
     scale = (full.size[0] / dataset.width, full.size[1] / dataset.height)
     return Level(dataset, (dataset.width, dataset.height), block, scale)
 
@@ -94,10 +103,13 @@ def level_for(source: Source, full: Level, shrink: float) -> Level:
         if factors[index] <= shrink:
             level = overview(source, full, index)
             # An overview made by dropping pixels is jagged: averaging it down by two mends that.
-            if factors[index] * 2 <= shrink or _is_averaged(dataset, level.dataset):
+            is_smooth = factors[index] * 2 <= shrink or _is_averaged(dataset, level.dataset)
+            if is_smooth and overviews.are_current(dataset, level.dataset):
                 return level
             level.dataset.close()
-    factor = max((factor for factor in jpeg_blocks.FLAGS if factor <= shrink), default=0)
+            if is_smooth:  # the others are as old
+                break
+    factor = max((factor for factor in jpeg_blocks.FACTORS if factor <= shrink), default=0)
     if factor and source.is_file and jpeg_blocks.has_jpeg_blocks(dataset):
         width, height, block_width, block_height = (math.ceil(side / factor) for side in (*full.size, *full.block))
         return _ReducedJpeg(dataset, (width, height), (block_width, block_height), (factor, factor))

@@ -1,11 +1,16 @@
 """Between masks of pixels and polygons."""
 
+import threading
+
 import numpy as np
 import shapely
 import shapely.geometry
 from rasterio import Affine, features
 
 from geodetect.raster.levels import Span
+
+# rasterio changes the warning filters for the length of these calls, and two threads would undo each other's change.
+_one_at_a_time = threading.Lock()
 
 
 def outline(mask: np.ndarray, left: float = 0, top: float = 0) -> shapely.MultiPolygon:
@@ -15,7 +20,8 @@ def outline(mask: np.ndarray, left: float = 0, top: float = 0) -> shapely.MultiP
     if not mask.any():
         return shapely.MultiPolygon()
     # Shifted by one, because rasterio warns of a transform that looks like none.
-    shapes = features.shapes(mask.view(np.uint8), mask=mask, transform=Affine.translation(1, 1))
+    with _one_at_a_time:
+        shapes = list(features.shapes(mask.view(np.uint8), mask=mask, transform=Affine.translation(1, 1)))
     polygons = shapely.MultiPolygon([shapely.geometry.shape(shape) for shape, _ in shapes])
     return shapely.transform(polygons, lambda points: np.add(points, (left - 1, top - 1)))
 
@@ -27,4 +33,5 @@ def pixels_in(geometry: shapely.Geometry, span: Span) -> np.ndarray:
         return np.zeros((bottom - top, right - left), bool)
     part = shapely.transform(part, lambda points: np.add(points, (1 - left, 1 - top)))
     shape = (bottom - top, right - left)
-    return features.rasterize([part], shape, transform=Affine.translation(1, 1), dtype="uint8").view(bool)
+    with _one_at_a_time:
+        return features.rasterize([part], shape, transform=Affine.translation(1, 1), dtype="uint8").view(bool)

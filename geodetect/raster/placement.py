@@ -1,7 +1,6 @@
 """Where a raster's pixels lie on the ground."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,12 +9,13 @@ from pyproj import CRS
 from pyproj.exceptions import ProjError
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
-from rasterio.transform import GCPTransformer, RPCTransformer
+from rasterio.transform import GCPTransformer
 
 from geodetect.errors import SceneError
 from geodetect.geometry.geodesy import WGS84, ground_steps_m, parsed_crs, unwrapped
-
-PointMap = Callable[[np.ndarray], np.ndarray]
+from geodetect.raster import terrain
+from geodetect.raster.dimap import Dimap
+from geodetect.raster.terrain import PointMap
 
 # Grid north is within this of true north in UTM and national grids, and boxes should follow the user's map.
 _NORTH_TOLERANCE = np.cos(np.radians(5))
@@ -32,6 +32,7 @@ class Placement:
     ground_m: np.ndarray  # (2, 2): metres east and north for a step of one column and of one row, at the centre
     is_curved: bool = False  # the pixel size changes so much across the scene that one matrix cannot stand for it
     stated_scale: float = 1.0  # the stated resolution over the measured one
+    terrain: str = ""  # for RPCs: how high the ground is taken to be, in words
 
     @property
     def approximate(self) -> bool:
@@ -43,7 +44,15 @@ class Placement:
         return np.linalg.norm(self.ground_m, axis=0)
 
 
-def place(dataset: rasterio.DatasetReader, name: str, crs_text: str | None, gsd_m: float | None) -> Placement:
+def place(
+    dataset: rasterio.DatasetReader,
+    name: str,
+    crs_text: str | None,
+    gsd_m: float | None,
+    height: float | str | None = None,
+    dimap: Dimap | None = None,
+) -> Placement:
+    """`height`, in metres or as a DEM, is for a scene that only RPCs place."""
     transform = dataset.transform
     has_transform = not (transform.is_identity or transform.is_degenerate)
     gcps, gcp_crs = dataset.gcps
@@ -51,13 +60,11 @@ def place(dataset: rasterio.DatasetReader, name: str, crs_text: str | None, gsd_
         if has_transform and (crs := _earth_crs(crs_text or dataset.crs)):
             return _measured(dataset, "transform", crs, *affine_maps(transform), gsd_m)
         if dataset.rpcs:
-            height = dataset.rpcs.height_off
-            model = RPCTransformer(dataset.rpcs, RPC_PIXEL_ERROR_THRESHOLD=0.001, RPC_MAX_ITERATIONS=40)
-            return _measured(dataset, "rpc", WGS84, *_model_maps(model, height), gsd_m)
+            return _by_rpcs(dataset, name, gsd_m, height, dimap)
         if len(gcps) >= 3 and (crs := _earth_crs(crs_text or gcp_crs or dataset.crs)):
             for gcp, point in zip(gcps, unwrapped(np.array([(g.x, g.y) for g in gcps]), gcps[0].x, crs), strict=True):
                 gcp.x = point[0]
-            return _measured(dataset, "gcps", crs, *_model_maps(GCPTransformer(gcps), 0), gsd_m)
+            return _measured(dataset, "gcps", crs, *terrain.model_maps(GCPTransformer(gcps), terrain.level(0)), gsd_m)
     except (ProjError, CPLE_BaseError, RasterioError, ValueError, KeyError) as error:
         raise SceneError(
             f"{name} cannot be placed on the Earth: its coordinates, control points or CRS are wrong. "
@@ -94,19 +101,21 @@ def _apply(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points[:, :1] * matrix[:2, 0] + points[:, 1:] * matrix[:2, 1] + matrix[:2, 2]
 
 
-def _model_maps(model: GCPTransformer | RPCTransformer, height_m: float) -> tuple[PointMap, PointMap]:
-    def to_map(points: np.ndarray) -> np.ndarray:
-        if not len(points):
-            return points
-        return np.column_stack(model.xy(points[:, 1], points[:, 0], np.full(len(points), height_m), offset="ul"))
-
-    def to_px(points: np.ndarray) -> np.ndarray:
-        if not len(points):
-            return points
-        rows, columns = model.rowcol(points[:, 0], points[:, 1], np.full(len(points), height_m), op=np.positive)
-        return np.column_stack([columns, rows])
-
-    return to_map, to_px
+def _by_rpcs(
+    dataset: rasterio.DatasetReader, name: str, gsd_m: float | None, height: float | str | None, dimap: Dimap | None
+) -> Placement:
+    """The pixel size is measured on level ground, so that no slope distorts it."""
+    rpcs = dataset.rpcs
+    height_m = rpcs.height_off if height is None or isinstance(height, str) else height
+    flat = _measured(dataset, "rpc", WGS84, *terrain.maps_at(rpcs, height_m), gsd_m)
+    maps, ground = None, f"a height of {height_m:g} m"
+    if isinstance(height, str):
+        maps, ground = terrain.maps_on_dem(dataset, height, name), "the heights of the DEM"
+    elif height is None and dimap and len((ties := dimap.tie_points())[0]):
+        maps = terrain.maps_through(rpcs, *ties)
+        ground = "the heights of the product's corners and centre" if maps else ground
+    to_map, to_px = maps or (flat.to_map, flat.to_px)
+    return replace(flat, to_map=to_map, to_px=to_px, terrain=ground)
 
 
 def _measured(

@@ -12,38 +12,53 @@ import shapely
 from rasterio.enums import ColorInterp, MaskFlags
 
 from geodetect.errors import SceneError
-from geodetect.raster import dates, levels
+from geodetect.raster import dates, integrity, levels, overviews
 from geodetect.raster.bands import Bands, alpha_candidate, alpha_threshold, choose_bands
+from geodetect.raster.dimap import Dimap
 from geodetect.raster.levels import Level, Span
 from geodetect.raster.outlines import pixels_in
 from geodetect.raster.placement import place
 from geodetect.raster.sampling import SAMPLE_PX, Patches
 from geodetect.raster.source import Source
+from geodetect.raster.stac_item import is_radar, item_properties
 from geodetect.raster.stretch import Stretch
 from geodetect.raster.validity import GROUND, WHITE, Fill
 
 _FINEST_M = 0.001  # as when degrees are labelled as metres
 _SAMPLE_LEVEL_PX = 1_000_000
 _BRIEF_SEARCH_ROUNDS = 8
+_DARK_8_BIT = 80  # a picture with no brighter value is deeper data that was cut down to a byte
+_FIRST_LOOK_PX = 128
+
+_PatchReader = Callable[[Level, Span], tuple[np.ndarray, np.ndarray]]  # gives values, and which pixels are of use
 
 
 class Scene:
     """Opening reads only the header; pixels are sampled when a decision first needs them. Use one thread at a time."""
 
     def __init__(
-        self, source: Source, crs: str | None = None, gsd_m: float | None = None, bands: tuple[int, ...] | None = None
+        self,
+        source: Source,
+        crs: str | None = None,
+        gsd_m: float | None = None,
+        bands: tuple[int, ...] | None = None,
+        height: float | str | None = None,
     ) -> None:
         self.source = source
         self.name = source.name
         self._asked_bands = bands or source.bands
         self._levels: dict[float, Level] = {}
         with ExitStack() as self._open:
+            integrity.refuse_misplaced_overlays(source)
             self.dataset = dataset = source.open()
             self._open.callback(dataset.close)
             with source.reading():
                 self._refuse_non_imagery()
+                integrity.refuse_several_images(source, dataset)
+                integrity.refuse_short_raw_files(dataset, self.name)
                 self.full = levels.full_level(source, dataset)
-                self.placement = place(dataset, self.name, crs, gsd_m)
+                self.dimap = Dimap.of(dataset)
+                self.placement = place(dataset, self.name, crs, gsd_m, height, self.dimap)
                 if self.placement.pixel_m.min() < _FINEST_M:
                     raise SceneError(
                         f"{self.name} would have pixels under a millimetre wide, so its CRS or scale is wrong. "
@@ -72,6 +87,8 @@ class Scene:
             )
         if "complex" in self.dataset.dtypes[0]:
             raise SceneError(f"{self.name} holds complex numbers, as radar does. Give optical imagery.")
+        if is_radar(item_properties(self.source)):
+            raise SceneError(f"{self.name} is radar imagery, as its STAC item says. Give optical imagery.")
 
     @property
     def gsd_m(self) -> float:
@@ -91,8 +108,8 @@ class Scene:
         with self.source.reading():
             usable = [(factor, index) for index, factor in enumerate(self.dataset.overviews(1)) if factor <= shrink]
             level = levels.overview(self.source, self.full, max(usable)[1]) if usable else self.full
-        self._open.callback(level.dataset.close)
-        return level
+            self._open.callback(level.dataset.close)
+            return level if level is self.full or overviews.are_current(self.dataset, level.dataset) else self.full
 
     @cached_property
     def alpha(self) -> tuple[int, float] | None:
@@ -130,7 +147,7 @@ class Scene:
     def fit_stretch(
         self, wanted_px: tuple[float, ...] | None = None, masked_px: shapely.Geometry | None = None
     ) -> Stretch | None:
-        """None for 8-bit imagery, which is left as it is.
+        """None for 8-bit imagery, which is left as it is unless it is very dark.
 
         `wanted_px` bounds what will be read. `masked_px`, such as cloud, has no say in the stretch.
         """
@@ -138,9 +155,23 @@ class Scene:
         is_8_bit = self.dataset.dtypes[first - 1] == "uint8" and "NBITS" not in self.dataset.tags(
             first, "IMAGE_STRUCTURE"
         )
-        if is_8_bit or self.bands.palette is not None:
+        if self.bands.palette is not None:
             return None
-        return Stretch.fitted(self._sample(partial(self._ground_patch, masked_px), wanted_px))
+        read = partial(self._ground_patch, masked_px)
+        if is_8_bit and self._starts_bright(read, wanted_px):
+            return None
+        sample = self._sample(read, wanted_px)
+        return None if is_8_bit and not 0 < sample.max(initial=0) < _DARK_8_BIT else Stretch.fitted(sample)
+
+    def _starts_bright(self, read: _PatchReader, wanted_px: tuple[float, ...] | None) -> bool:
+        """Nearly all 8-bit imagery shows in its first block that it needs no stretch, which spares the sample."""
+        left, top = (
+            np.clip(wanted_px[:2] if wanted_px else (0, 0), 0, np.subtract(self.full.size, 1)).astype(int).tolist()
+        )
+        span = (left, top, min(left + _FIRST_LOOK_PX, self.full.size[0]), min(top + _FIRST_LOOK_PX, self.full.size[1]))
+        with self.source.reading():
+            planes, is_ground = read(self.full, span)
+        return bool(planes[:, is_ground].max(initial=0) >= _DARK_8_BIT)
 
     def valid_share(self) -> float:
         """An estimate, from the sample. Only a scan tells shadows from collars and traces the valid ground exactly."""
@@ -162,9 +193,7 @@ class Scene:
             is_ground &= ~pixels_in(shapely.transform(masked_px, lambda px: px / level.scene_px_per_px), span)
         return planes, is_ground if gaps is None else is_ground & ~gaps
 
-    def _sample(
-        self, read: Callable[[Level, Span], tuple[np.ndarray, np.ndarray]], wanted_px: tuple[float, ...] | None = None
-    ) -> np.ndarray:
+    def _sample(self, read: _PatchReader, wanted_px: tuple[float, ...] | None = None) -> np.ndarray:
         """(bands, n) of the pixels that `read` calls useful, from all over the scene.
 
         If there are too few, `wanted_px` is searched until some turn up; without it, the search is brief.
@@ -200,7 +229,8 @@ class Scene:
             gaps.append(~(opacity > self.alpha[1]))
         if self.has_mask:
             window = level.scene_window(span)
-            gaps.append(self.dataset.read_masks(numbers[0], window=window, out_shape=planes.shape[1:]) == 0)
+            with integrity.strictly():
+                gaps.append(self.dataset.read_masks(numbers[0], window=window, out_shape=planes.shape[1:]) == 0)
         if self.bands.palette is not None:
             colours = self.bands.palette.T.take(planes[0], axis=1, mode="clip")
             planes = colours[:3]

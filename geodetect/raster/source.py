@@ -4,6 +4,7 @@ import base64
 import os
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from urllib.request import Request
 
 import rasterio
 from rasterio._err import CPLE_BaseError
+from rasterio.env import PROJDataFinder, set_proj_data_search_path
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from geodetect.errors import SceneError
@@ -26,10 +28,17 @@ _URL_SECRETS = re.compile(r"(https?://)(?:[^/\s]*@)?([^?#\s'\"]*)(?:[?#][^\s'\"]
 ARCHIVES = ("/vsizip/", "/vsitar/", "/vsigzip/", "/vsimem/")
 _VECTOR_SUFFIXES = {".shp", ".geojson", ".json", ".gpkg", ".fgb", ".kml", ".kmz", ".gml", ".csv", ".dxf", ".gpx"}
 
+_NOT_BUILT_IN = {".pdf", ".ecw", ".sid"}
 _SETTINGS = {
     "GDAL_CACHEMAX": 32 << 20,  # the reader keeps what it decodes, so the default 5% of RAM would be wasted
-    "GDAL_NUM_THREADS": "ALL_CPUS",
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # that shortcut reads a truncated PNG without a word
+}
+# With any other values GDAL passes over damage without a word, so the user's environment does not override these.
+_STRICT_SETTINGS = {
+    "GDAL_NUM_THREADS": "1",  # a GeoTIFF's threads do report errors, so it is opened with its own number
+    "VRT_NUM_THREADS": "1",
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
+    "GTIFF_IGNORE_READ_ERRORS": "NO",
 }
 _HTTP_SETTINGS = {
     "GDAL_HTTP_MAX_RETRY": 3,
@@ -38,6 +47,30 @@ _HTTP_SETTINGS = {
     "GDAL_HTTP_LOW_SPEED_TIME": 30,
     "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
 }
+
+# OpenJPEG's own threads, which work within a tile, report errors too.
+os.environ.setdefault("OPJ_NUM_THREADS", "ALL_CPUS")
+# PROJ_LIB or PROJ_DATA may be left over from another GIS, whose database the PROJ in rasterio's wheel cannot read.
+# The GeoTIFF driver takes the path from the environment alone.
+if (_OWN_PROJ_DATA := PROJDataFinder().search_wheel()) and os.environ.keys() & {"PROJ_DATA", "PROJ_LIB"}:
+    os.environ["PROJ_DATA"] = _OWN_PROJ_DATA
+    set_proj_data_search_path(_OWN_PROJ_DATA)
+
+
+def read_side_car(path: str) -> bytes | None:
+    """A small file that came with a raster, in a zip or not. None if there is none."""
+    try:
+        if member := re.fullmatch(r"(?i)/vsizip/(.*?\.zip)/(.*)", path):
+            with zipfile.ZipFile(member[1]) as archive:
+                return archive.read(member[2])
+        return Path(path).read_bytes()
+    except (OSError, KeyError, zipfile.BadZipFile):
+        return None
+
+
+def printable(path: str) -> str:
+    """A file's name may hold bytes that are no UTF-8, which no result could store."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def without_secrets(text: str) -> str:
@@ -69,7 +102,7 @@ class Source:
             kind = re.split(r"[:/?]", text.lstrip("/"))[0]
             raise SceneError(f"{kind} addresses are not read. Give a file, or an http(s) URL, which may be signed.")
         path = os.path.abspath(Path(text).expanduser())  # noqa: PTH100 (side-car files lie beside a link, not its target)
-        return cls(path, path)
+        return cls(path, printable(path))
 
     def __repr__(self) -> str:
         return f"Source({self.name!r})"
@@ -97,10 +130,16 @@ class Source:
                 raise SceneError(f"{self.name} does not exist. Check the path.")
             if not os.access(path, os.R_OK):
                 raise SceneError(f"{self.name} may not be read. Check its permissions.")
+            if printable(self.location) != self.location:
+                raise SceneError(f"{self.name} has a name that is not UTF-8, which GDAL cannot open. Rename it.")
+            if path.suffix.lower() in _NOT_BUILT_IN:
+                remedy = "This build of GDAL cannot read that format. Open it in QGIS, and export it as a GeoTIFF."
             if path.suffix.lower() in _VECTOR_SUFFIXES:
                 remedy = "It seems to be a vector file: give a raster as the scene, and areas with --aoi."
         with self._gdal("cannot be opened as a raster", remedy), warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            if self.name.lower().endswith((".tif", ".tiff")):
+                options["NUM_THREADS"] = os.environ.get("GDAL_NUM_THREADS", "ALL_CPUS")
             return rasterio.open(self._gdal_path, **options)
 
     def reading(self) -> Any:
@@ -117,7 +156,9 @@ class Source:
             settings["GDAL_DISABLE_READDIR_ON_OPEN"] = "TRUE" if has_side_cars else "EMPTY_DIR"
             settings["CPL_VSIL_CURL_NON_CACHED"] = "/vsicurl/"  # a retry in this process must ask the server afresh
         try:
-            with rasterio.Env(**{key: value for key, value in settings.items() if key not in os.environ}):
+            with rasterio.Env(
+                **{key: value for key, value in settings.items() if key not in os.environ}, **_STRICT_SETTINGS
+            ):
                 yield
         except (RasterioError, CPLE_BaseError, UnicodeError, OSError) as error:
             if re.search("too large block|integer overflow", cause := self._cause(error), re.IGNORECASE):
@@ -126,9 +167,14 @@ class Source:
             raise SceneError(f"{self.name} {failure} ({cause}). {remedy}") from None
 
     def _cause(self, error: BaseException) -> str:
+        member = None
         while error.__cause__ is not None:
             error = error.__cause__
-        text = str(error).replace(self._gdal_path, "the file").replace("'the file'", "the file")
+            member = member or re.match(r"(.+), band \d+: IReadBlock failed", str(error))
+        text = str(error)
+        if member and not self.is_remote and Path(member[1]).name not in (Path(self.location).name, *text.split()):
+            text = f"in {Path(member[1]).name}: {text}"
+        text = text.replace(self._gdal_path, "the file").replace("'the file'", "the file")
         if self.is_remote:
             parts = urlsplit(self.location)
             # GDAL also names a file by what follows the last slash, which may be the tail of a signature.

@@ -71,7 +71,7 @@ def result_contents(inventory: Inventory, source_named: Callable[[str], Source],
         counts = sites["gd_status"].value_counts().reindex(STATUSES, fill_value=0)
         totals += [(count, f"sites: {status}") for status, count in counts.items() if count or status != NO_COORDINATES]
     dates = _by_date(coverage.assign(date=_dates(derived)), ["date"])
-    dates.insert(1, "count", dates["date"].map(derived.by_date))
+    dates.insert(1, "count", dates["date"].map(derived.by_date).astype("Int64"))
     tables.append(_table("dates", "Counts by date", dates))
     if "counts" in layers:
         tables.append(_table("zones", "Counts by zone", layers["counts"], are_ours=False))

@@ -55,6 +55,16 @@ class Derived:
         is_listed = self.tables[FINDS.name][TABLE] == "detections"
         return int((is_listed & ~self.finds["counts"] & ~is_struck_out(self.finds)).sum())
 
+    @property
+    def cloud_share(self) -> float | None:
+        """Of the imagery in which cloud was looked for. A scene of nothing but cloud counts as one of usual size."""
+        scenes = self.result.scenes.dropna(subset="cloud_share")
+        if scenes.empty:
+            return None
+        shares = scenes["cloud_share"].to_numpy(float)
+        areas = pandas.Series(shapely.area(geometries(scenes)) / (1 - shares).clip(min=1e-4))
+        return round(float(np.average(shares, weights=areas.fillna(areas.mean()).fillna(1))), 4)
+
     @cached_property
     def by_date(self) -> dict[str, int]:
         """How many count in each acquisition that saw any ground, from the earliest."""
@@ -135,8 +145,14 @@ def _finds_table(result: Result, finds: pandas.DataFrame) -> pandas.DataFrame:
     return finds[[*fields, "geometry"]].assign(**{TABLE: table, IS_DELETED: finds["is_deleted"]})
 
 
+def coverage_table(result: Result) -> pandas.DataFrame:
+    """The scenes that showed ground, or showed only cloud."""
+    scenes = result.scenes
+    return scenes.loc[scenes["geometry"].notna() | (scenes["cloud_share"] > 0), [*SCENE_FIELDS, "geometry"]]
+
+
 def _observed_tables(result: Result, finds: pandas.DataFrame) -> dict[str, pandas.DataFrame]:
-    coverage = result.scenes.loc[result.scenes["geometry"].notna(), [*SCENE_FIELDS, "geometry"]]
+    coverage = coverage_table(result)
     if result.parts is None:
         return {"coverage": coverage}
     listed_ids = finds["id"][~finds["is_deleted"]]

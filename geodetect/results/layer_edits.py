@@ -19,7 +19,7 @@ _POLYGON_WKB, _ONE_PART_WKB = struct.pack("<BI", 1, 3), struct.pack("<BII", 1, 6
 class LayerEdits:
     def __init__(self, database: Database, schema: Schema, layers: dict[str, LayerFields]) -> None:
         self._database, self._schema, self._layers = database, schema, layers
-        self._editable = {name for layer in layers.values() for name in layer.editable}
+        self._editable = frozenset(name for layer in layers.values() for name in layer.editable)
         self._changes: dict[tuple[str, tuple[str, ...]], list[tuple[int, Cells]]] = defaultdict(list)
         self._additions: dict[str, list[tuple[Cells, Entry]]] = defaultdict(list)
         self._entries: list[Entry] = []

@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from geodetect.results import geopackage
 from geodetect.results.cells import Cells
@@ -53,7 +54,10 @@ def read_rows(database: Database, schema: Schema, layers: Iterable[LayerFields])
         if layer.has_ledger:
             entries += _entries_of(database, layer.table.name)
         else:
-            entries += [Entry(None, row.table, row.fid, entry_cells(row.cells, schema, layer.editable)) for row in own]
+            entries += [
+                Entry(None, row.table, row.fid, entry_cells(row.cells, schema, frozenset(layer.editable)))
+                for row in own
+            ]
     deleted = _link(rows, entries, schema.anchor)
     for row in rows:
         if row.entry is None:
@@ -112,12 +116,20 @@ def _link(rows: list[Row], entries: list[Entry], anchor: Sequence[str]) -> list[
     return sorted(entries, key=lambda entry: entry.number or 0)
 
 
-def entry_cells(cells: Cells, schema: Schema, editable: set[str]) -> Cells:
+def entry_cells(cells: Cells, schema: Schema, editable: frozenset[str]) -> Cells:
+    names = _recorded(tuple(cells), schema, editable)
     return {
-        name: value.hex() if isinstance(value, bytes) and name != "geometry" else value
-        for name, value in cells.items()
-        if name in editable or name in schema.anchor or name == "geometry" or name.startswith(PRIVATE)
+        name: value.hex() if isinstance(value := cells[name], bytes) and name != "geometry" else value for name in names
     }
+
+
+@lru_cache
+def _recorded(names: tuple[str, ...], schema: Schema, editable: frozenset[str]) -> list[str]:
+    return [
+        name
+        for name in names
+        if name in editable or name in schema.anchor or name == "geometry" or name.startswith(PRIVATE)
+    ]
 
 
 def with_edits_noted(cells: Cells, row: Row) -> Cells:

@@ -68,7 +68,7 @@ COVERAGE = Schema(
     ("coverage",),
     "MULTIPOLYGON",
     {"scene": TEXT, "acquired": DATETIME, "gsd_m": REAL, "approximate": BOOLEAN, "model": TEXT, "min_score": REAL}
-    | {"period": TEXT},  # only in a comparison
+    | {"cloud_share": REAL, "period": TEXT},  # only a comparison has a `period`
     signature=("scene", "acquired", "min_score"),
     anchor=("scene", "period"),
     retired={"geometry": None},

@@ -193,6 +193,7 @@ class Store:
             result, renames = with_blanks_filled(with_earlier_work(observed, earlier)), _renames(earlier, observed)
             if observed.sites is None and keeps_register:
                 result = replace(result, match_distance_m=observed.match_distance_m or earlier.match_distance_m)
+        self._layers[FINDS.name].create_tables(result.crs)  # first, since programs open the first layer by default
         if observed.sites is not None or not keeps_register:
             self._write_register(observed.sites)
         derived = derive(replace(result, sites=self._sites()))

@@ -145,18 +145,21 @@ class StoredLayer:
                 geopackage.drop_layer(self._database, name)
                 del self.layers[name]
 
-    def _provide(self, table: pandas.DataFrame, crs: CRS | None) -> None:
-        """The tables, columns and styles that `table` needs."""
-        schema, _ = self.schema, self.rows  # the rows are read before anything changes
-        has_multiparts = "geometry" in table and (shapely.get_type_id(np.asarray(table["geometry"], object)) > 3).any()
-        for name in schema.tables:
+    def create_tables(self, crs: CRS | None, geometry_type: str | None = None) -> None:
+        """Those that are missing, with no fields yet."""
+        _ = self.rows  # which are read before anything changes
+        for name in self.schema.tables:
             if name not in self.layers:
                 ledger.forget_layer(self._database, name)
-                kind = "MULTIPOLYGON" if has_multiparts and schema.geometry_type == "POLYGON" else schema.geometry_type
-                geopackage.create_layer(self._database, name, kind, crs)
+                geopackage.create_layer(self._database, name, geometry_type or self.schema.geometry_type, crs)
                 geopackage.write_state(self._database, f"fields of {name}", {})
                 self.layers[name] = self._fields_of(name)
-            layer = self.layers[name]
+
+    def _provide(self, table: pandas.DataFrame, crs: CRS | None) -> None:
+        """The tables, columns and styles that `table` needs."""
+        schema, kinds = self.schema, shapely.get_type_id(np.asarray(table.get("geometry", []), object))
+        self.create_tables(crs, "MULTIPOLYGON" if shapely.GeometryType.MULTIPOLYGON in kinds else None)
+        for name, layer in self.layers.items():
             if not layer.has_ledger:
                 ledger.forget_layer(self._database, name)
             for field in table.columns:

@@ -8,30 +8,25 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import shapely
 
 from geodetect.errors import OutputError
 from geodetect.raster.levels import Span
+from geodetect.scanning.clarity import Clarity
 from geodetect.scanning.detections import GridDetections
+from geodetect.scanning.outcome import Outcome
 from geodetect.scanning.records import Record
 
 _WORTH_KEEPING = 100  # windows
 # An exclusive log needs no shared memory, which network drives lack, and no flush for each window.
 _SET_UP = """PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS finished_windows (key TEXT, span TEXT, detections BLOB, gaps BLOB, PRIMARY KEY (key, span));
+CREATE TABLE IF NOT EXISTS finished_windows (key TEXT, span TEXT, detections BLOB, gaps BLOB,
+    cloud BLOB, cells BLOB, PRIMARY KEY (key, span));
 CREATE TABLE IF NOT EXISTS finished_scenes (key TEXT PRIMARY KEY, record TEXT);"""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """Of one window."""
-
-    detections: GridDetections
-    gaps_px: shapely.Geometry | None  # its ground that has no imagery
 
 
 class Journal:
@@ -72,12 +67,16 @@ class Journal:
         return self._run("SELECT count(*) FROM finished_windows WHERE key = ?", key)[0][0]
 
     def window(self, key: str, span: Span) -> Outcome | None:
-        rows = self._run("SELECT detections, gaps FROM finished_windows WHERE key = ? AND span = ?", key, str(span))
-        return Outcome(GridDetections.from_bytes(rows[0][0]), shapely.from_wkb(rows[0][1])) if rows else None
+        query = "SELECT detections, gaps, cloud, cells FROM finished_windows WHERE key = ? AND span = ?"
+        for detections, gaps, cloud, cells in self._run(query, key, str(span)):
+            clarity = Clarity(shapely.from_wkb(cloud), np.frombuffer(cells, "<i4").reshape(-1, 3))
+            return Outcome(GridDetections.from_bytes(detections), shapely.from_wkb(gaps), clarity)
+        return None
 
     def add_window(self, key: str, span: Span, outcome: Outcome) -> None:
-        cells = (key, str(span), outcome.detections.to_bytes(), shapely.to_wkb(outcome.gaps_px))
-        self._run("INSERT OR REPLACE INTO finished_windows VALUES (?, ?, ?, ?)", *cells)
+        gaps, cloud = shapely.to_wkb([outcome.gaps_px, outcome.clarity.cloud_px])
+        row = (outcome.detections.to_bytes(), gaps, cloud, outcome.clarity.cells.astype("<i4").tobytes())
+        self._run("INSERT OR REPLACE INTO finished_windows VALUES (?, ?, ?, ?, ?, ?)", key, str(span), *row)
 
     def drop_windows(self, key: str) -> None:
         self._run("DELETE FROM finished_windows WHERE key = ?", key)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date as Day
 from datetime import datetime
 from numbers import Real
+from pathlib import Path
 from typing import Any, Self
 
 from pyproj import CRS
@@ -20,6 +21,8 @@ from geodetect.raster.scene import Scene
 from geodetect.raster.source import Source
 from geodetect.sources.delivery_clouds import with_own_cloud_mask
 
+_LOWEST_M, _HIGHEST_M = -600, 9000
+
 
 @dataclass(frozen=True)
 class ScanOptions:
@@ -27,11 +30,13 @@ class ScanOptions:
 
     min_score: float | None = None  # None is the model's own threshold
     aoi: Areas | None = None
-    mask: Mask | None = None
+    mask: Areas | Source | None = None
     gsd: float | None = None  # metres
     crs: str | None = None
     bands: tuple[int, ...] | None = None
     date: datetime | None = None
+    height: float | str | None = None  # of the ground under an RPC scene: metres, or the path of a DEM
+    finds_cloud: bool = True
 
     @classmethod
     def of(
@@ -45,13 +50,19 @@ class ScanOptions:
         crs: object = None,
         bands: str | int | Sequence[int] | None = None,
         date: str | Day | None = None,
+        height: float | str | os.PathLike[str] | None = None,
+        clouds: str = "auto",
     ) -> Self:
         """From values as the command line or a Python caller gives them."""
         if metres("--buffer", buffer) and aoi is None:
             raise UsageError("--buffer grows the features of --aoi. Give --aoi too.")
         if isinstance(mask, str | os.PathLike) and "://" in os.fspath(mask):
             raise UsageError("--mask takes a file, not a URL. Download the file first.")
+        if clouds not in ("auto", "off"):
+            raise UsageError(f"--clouds is {clouds!r}. Give auto or off.")
         return cls(
+            height=None if height is None else _height(height),
+            finds_cloud=clouds == "auto",
             min_score=None if min_score is None else _score(min_score),
             gsd=metres("--gsd", gsd),
             crs=None if crs is None else _crs(crs),
@@ -63,20 +74,27 @@ class ScanOptions:
 
     def open(self, source: Source) -> Scene:
         source = replace(with_own_cloud_mask(source), acquired=self.date or source.acquired)
-        return Scene(source, self.crs, self.gsd, self.bands)
-
-    def masks_of(self, scene: Scene) -> list[Mask]:
-        return [*map(read_mask, scene.source.masks), *filter(None, [self.mask])]
+        return Scene(source, self.crs, self.gsd, self.bands, self.height)
 
     @property
     def files(self) -> list[str | None]:
         given = filter(None, (self.aoi, self.mask))
-        return [each.location if isinstance(each, Source) else each.path for each in given]
+        files = [each.location if isinstance(each, Source) else each.path for each in given]
+        return [*files, self.height] if isinstance(self.height, str) else files
 
     def fingerprint(self, scene: Scene) -> str:
         """Changes with any option. Areas count by their shapes, since QGIS hands them over in a new file each time."""
-        areas = [self.aoi and self.aoi.digest, *map(digest_of, self.masks_of(scene))]
-        return repr((replace(self, aoi=None, mask=None, date=scene.acquired), areas, scene.source.bands))
+        dem = Source.of(self.height) if isinstance(self.height, str) else None
+        inputs = [each and digest_of(each) for each in (self.aoi, self.mask, dem, *own_cloud_masks(scene))]
+        plain = replace(self, aoi=None, mask=None, date=scene.acquired, height=None if dem else self.height)
+        return repr((plain, inputs, scene.source.bands))
+
+
+def own_cloud_masks(scene: Scene) -> list[Mask]:
+    """Those that came with it."""
+    masks: list[Mask] = [read_mask(mask) for mask in scene.source.masks]
+    outlines = scene.dimap.clouds() if scene.dimap else None
+    return [*masks, outlines] if outlines else masks
 
 
 def metres(option: str, value: float | None) -> float | None:
@@ -89,6 +107,20 @@ def _score(value: float) -> float:
     if not (isinstance(value, Real) and 0 <= value <= 1):
         raise UsageError(f"--min-score is {value!r}. Give a number from 0 to 1.")
     return float(value)
+
+
+def _height(value: object) -> float | str:
+    if isinstance(value, str | os.PathLike) and (path := Path(value).expanduser()).is_file():
+        return str(path.absolute())
+    try:
+        height_m = float(str(value))
+    except ValueError:
+        height_m = math.nan
+    if not _LOWEST_M <= height_m <= _HIGHEST_M:
+        raise UsageError(
+            f"--height is {value!r}. Give the ground's height in metres, or the path of a DEM that exists."
+        )
+    return height_m
 
 
 def _crs(value: Any) -> str:

@@ -7,12 +7,11 @@ from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-import shapely
 
 import geodetect
 from geodetect.errors import SceneError
-from geodetect.geometry.geodesy import polygonal
 from geodetect.models.card import Card, title_of
+from geodetect.models.clarity.judge import load_judge
 from geodetect.models.detector import Detector
 from geodetect.raster.fingerprints import digest, fingerprint_of
 from geodetect.raster.levels import Span
@@ -25,9 +24,9 @@ from geodetect.scanning.prepared import PreparedScene
 from geodetect.scanning.progress import Progress
 from geodetect.scanning.records import Record, observed_layers
 from geodetect.scanning.seams import Seams
+from geodetect.scanning.seen_ground import GroundTally, Seen
 from geodetect.scanning.windows import WindowRunner
 
-_MOST_STEPS = 10_000
 _GSD_TOLERANCE = 1.02  # a 5 m product is not quite 5 m on the ground
 
 
@@ -49,7 +48,7 @@ def place_and_time(scene: Scene) -> tuple[str, str | None]:
 def blank_record(scene: Scene, card: Card, options: ScanOptions) -> Record:
     """Of a scene that has not been looked at yet. Its key depends on no path, and holds no secret."""
     fingerprint = fingerprint_of(scene.source, scene.dataset)
-    key = digest(geodetect.__version__, fingerprint.revision, card, options.fingerprint(scene))
+    key = digest(geodetect.__version__, fingerprint.revision, card, load_judge().card, options.fingerprint(scene))
     crs, acquired = place_and_time(scene)
     return Record(scene.name, key, list(card.labels), crs, acquired, None, {}, [], fingerprint.content)
 
@@ -66,52 +65,48 @@ def scan_scene(
     if journal and (finished := journal.count_windows(blank.key)):
         progress.message(f"Resuming an earlier run, which finished {finished} windows.")
     try:
-        with WindowRunner(prepared, detector, journal, blank.key) as runner:
+        with WindowRunner(prepared, plan, detector, journal, blank.key) as runner:
 
             def look(spans: list[Span]) -> Iterator[GridDetections]:
                 looks.extend(spans)
                 return (outcome.detections for outcome in runner.outcomes(spans))
 
             seams = Seams(card, prepared.grid.size, prepared.aoi_px, look)
-            coverage_px = _sweep(prepared, plan, runner, seams, progress)
+            ground = _sweep(prepared, plan, runner, seams, progress)
+        found = GridDetections.joined(seams.found)
+        seen = ground.seen(found, card)
     except SceneError:
         if journal and not scene.source.is_remote:  # most likely corrupt, and a new copy starts afresh anyway
             journal.abandon_if_short(blank.key)
         raise
     return replace(
         blank,
-        area_km2=coverage_px.area * float(prepared.grid.pixel_m.prod()) / 1e6,
-        layers=observed_layers(prepared, card, GridDetections.joined(seams.found), coverage_px, prepared.aoi_px),
+        area_km2=seen.coverage_px.area * float(prepared.grid.pixel_m.prod()) / 1e6,
+        layers=observed_layers(prepared, card, found, seen, prepared.aoi_px),
         reading=prepared.reading(),
         scale=_scale(scene),
-        notes=_notes(prepared, coverage_px.is_empty),
+        notes=_notes(prepared, seen),
         windows=len(plan),
         second_looks=len(looks),
     )
 
 
-def _sweep(
-    prepared: PreparedScene, plan: Plan, runner: WindowRunner, seams: Seams, progress: Progress
-) -> shapely.MultiPolygon:
-    """Feed every row of windows to `seams`. Returns the ground that was seen, in grid pixels."""
+def _sweep(prepared: PreparedScene, plan: Plan, runner: WindowRunner, seams: Seams, progress: Progress) -> GroundTally:
+    """Feed every row of windows to `seams`, and to a tally of their ground."""
     total, done = len(plan), 0
     progress.advance("scanning", done, total)
     outcomes = runner.outcomes(chain.from_iterable(plan.rows()))
     next_tops = chain((row[0][1] for row in islice(plan.rows(), 1, None)), [math.inf])
-    gaps = []
+    ground = GroundTally(prepared)
     for row, next_top in zip(plan.rows(), next_tops, strict=False):
-        found, row_gaps = [], []
-        for span, outcome in zip(row, islice(outcomes, len(row)), strict=True):
-            found.append(outcome.detections)
-            if outcome.gaps_px is not None:
-                row_gaps.append(polygonal(outcome.gaps_px.intersection(plan.cell(span))))
+        finished = []
+        for outcome in islice(outcomes, len(row)):
+            finished.append(outcome)
             done += 1
             progress.advance("scanning", done, total)
-        gaps.append(shapely.union_all(row_gaps).simplify(0))
-        seams.add_row(row, GridDetections.joined(found), next_top)
-    seen = prepared.ground_px.difference(shapely.union_all(gaps))
-    # A slanting collar is traced as a staircase of pixels, whose steps say nothing and slow every later overlay.
-    return polygonal(seen.simplify(1) if shapely.get_num_coordinates(gaps).sum() > _MOST_STEPS else seen)
+        ground.add_row(finished, [plan.cell(span) for span in row])
+        seams.add_row(row, GridDetections.joined([outcome.detections for outcome in finished]), next_top)
+    return ground
 
 
 def _scale(scene: Scene) -> list[float]:
@@ -123,14 +118,14 @@ def _scale(scene: Scene) -> list[float]:
     return (placement.pixel_m / np.linalg.norm(steps - corner, axis=1)).tolist()
 
 
-def _notes(prepared: PreparedScene, saw_nothing: bool) -> list[str]:
+def _notes(prepared: PreparedScene, seen: Seen) -> list[str]:
     scene, options = prepared.scene, prepared.options
     placement = scene.placement
     notes = [
         f"Read at {scene.gsd_m:.3g} m a pixel from {scene.bands}{', stretched to 8 bits' if prepared.stretch else ''}."
     ]
     if placement.approximate:
-        means = "RPCs, with no terrain model" if placement.method == "rpc" else "ground control points"
+        means = f"RPCs, at {placement.terrain}" if placement.method == "rpc" else "ground control points"
         notes.append(f"Placement is approximate: it comes from the file's {means}.")
     if scene.crs is None:
         notes.append("There is no CRS: results are in the file's own coordinates, with no lon and lat.")
@@ -139,6 +134,14 @@ def _notes(prepared: PreparedScene, saw_nothing: bool) -> list[str]:
     if abs(placement.stated_scale - 1) > 0.02:
         notes.append(f"--gsd replaced the {scene.gsd_m / placement.stated_scale:.3g} m that the georeferencing gives.")
     notes += [f"The cloud marked in {Path(mask).name} was left out." for mask in scene.source.masks]
-    if saw_nothing:
+    if options.height is not None and placement.method != "rpc":
+        notes.append("--height was not used: it is for scenes that only RPCs place.")
+    if scene.dimap and (clouds := scene.dimap.clouds()):
+        notes.append(f"The cloud marked in {clouds.name} was left out.")
+    if seen.enlarged_share:
+        notes.append(
+            f"{seen.enlarged_share:.0%} of the imagery was enlarged from too coarse a resolution, and is not covered."
+        )
+    if seen.coverage_px.is_empty and not seen.cloud_share:
         notes.append("No valid pixel was found outside any mask, so no ground was scanned.")
     return notes

@@ -53,6 +53,9 @@ class Plan:
             lefts = (columns * self.stride).tolist()
             yield [(left, top, min(left + WINDOW_PX, width), min(top + WINDOW_PX, height)) for left in lefts]
 
+    def has(self, window: Span) -> bool:
+        return window[0] % self.stride == window[1] % self.stride == 0
+
     def cell(self, window: Span) -> shapely.Polygon:
         (left, right), (top, bottom) = (self._edges(window[axis] // self.stride, axis) for axis in (0, 1))
         return shapely.box(left, top, right, bottom)

@@ -10,6 +10,7 @@ import shapely
 from geodetect.errors import SceneError, VectorError
 from geodetect.geometry.geodesy import WGS84, polygonal, project_bounds
 from geodetect.inputs.areas import Areas
+from geodetect.models.card import Card
 from geodetect.models.detector import WINDOW_PX
 from geodetect.raster.grid import Grid
 from geodetect.raster.masks import masked_ground, on_grid
@@ -18,10 +19,10 @@ from geodetect.raster.reader import Reader
 from geodetect.raster.scene import Scene
 from geodetect.raster.source import Source
 from geodetect.raster.stretch import Stretch
-from geodetect.scanning.options import ScanOptions
+from geodetect.scanning.options import ScanOptions, own_cloud_masks
 
 MAX_WINDOWS = 2_000_000
-_READING_OPTIONS = ("crs", "gsd", "bands")
+_READING_OPTIONS = ("crs", "gsd", "bands", "height")
 
 Reading = dict[str, Any]  # as JSON: the options and the stretch that give a scene's pixels again
 
@@ -40,6 +41,7 @@ class PreparedScene:
     masked_px: shapely.Geometry
     ground_px: shapely.Geometry  # what is to be looked at: in the area of interest, stored in the file, not masked
     stretch: Stretch | None
+    marked_cloud_px: shapely.Geometry | None = None  # what its delivery's cloud mask, if any, took out of `ground_px`
 
     @classmethod
     def of(
@@ -54,18 +56,27 @@ class PreparedScene:
                 raise OutsideAreaError(_miss(options.aoi, grid))
             shapely.prepare(aoi_px)
         refuse_too_many_windows(scene, ground_px.area / (WINDOW_PX - overlap_px) ** 2)
-        masked_px = shapely.union_all([masked_ground(mask, grid) for mask in options.masks_of(scene)])
+        masked_px = masked_ground(options.mask, grid) if options.mask else shapely.MultiPolygon()
         if not masked_px.is_empty:
             ground_px = polygonal(ground_px.difference(masked_px))
+        own_clouds, marked_cloud_px = own_cloud_masks(scene), None
+        if own_clouds:
+            cloud_px = shapely.union_all([masked_ground(mask, grid) for mask in own_clouds])
+            marked_cloud_px, masked_px = polygonal(ground_px.intersection(cloud_px)), masked_px.union(cloud_px)
+            ground_px = polygonal(ground_px.difference(cloud_px))
         if max(grid.size) > WINDOW_PX and scene.stored_blocks is not None:
             stored = shapely.transform(outline(scene.stored_blocks), lambda blocks: blocks * scene.full.block)
             ground_px = polygonal(ground_px.intersection(grid.from_scene_px(stored)))
         wanted = None if ground_px.is_empty else grid.to_scene_px(ground_px).bounds
-        return cls(grid, options, aoi_px, masked_px, ground_px, scene.fit_stretch(wanted, grid.to_scene_px(masked_px)))
+        stretch = scene.fit_stretch(wanted, grid.to_scene_px(masked_px))
+        return cls(grid, options, aoi_px, masked_px, ground_px, stretch, marked_cloud_px)
 
     @property
     def scene(self) -> Scene:
         return self.grid.scene
+
+    def min_score(self, card: Card) -> float:
+        return card.threshold if self.options.min_score is None else self.options.min_score
 
     def reader(self, gsd_m: float | None = None) -> Reader:
         """Of `grid`, or of the same picture at another resolution."""

@@ -13,6 +13,7 @@ from geodetect.raster.grid import Grid
 from geodetect.scanning.detections import GridDetections
 from geodetect.scanning.merge import merge, owned_parts
 from geodetect.scanning.prepared import PreparedScene, Reading
+from geodetect.scanning.seen_ground import Seen
 
 FORMAT_VERSION = 2  # 2 added the fields that have defaults
 
@@ -54,7 +55,7 @@ def observed_layers(
     prepared: PreparedScene,
     card: Card,
     found: GridDetections,
-    coverage_px: shapely.MultiPolygon,
+    seen: Seen,
     aoi_px: shapely.Geometry | None,
 ) -> dict[str, Columns]:
     """A record's layers, from all that the windows saw whole. An object needs its centre in `aoi_px`."""
@@ -64,7 +65,7 @@ def observed_layers(
         objects = objects[shapely.intersects_xy(aoi_px, *objects.centres_px.T)]
     parts, owners = owned_parts(found[~is_object], objects, card)
 
-    min_score = card.threshold if prepared.options.min_score is None else prepared.options.min_score
+    min_score = prepared.min_score(card)
     sure = int((objects.scores.round(6) >= min_score).sum())
     finds = _columns(objects, grid, card) | {
         "id": list(range(1, len(objects) + 1)),
@@ -76,13 +77,15 @@ def observed_layers(
         "candidates": {name: values[sure:] for name, values in finds.items()},
         "parts": _columns(parts, grid, card) | {"detection_id": (owners + 1).tolist()},
     }
-    if not coverage_px.is_empty:
+    if not seen.coverage_px.is_empty or seen.cloud_share:  # a scene of nothing but cloud has a row with no shape
+        ground = None if seen.coverage_px.is_empty else shapely.orient_polygons(grid.on_map(seen.coverage_px))
         layers["coverage"] = {
             "gsd_m": [round(grid.scene.gsd_m, 4)],
             "approximate": [grid.scene.placement.approximate],
             "model": [card.identity],
             "min_score": [float(min_score)],
-            "geometry": [shapely.to_wkb(shapely.orient_polygons(grid.on_map(coverage_px)), hex=True)],
+            "cloud_share": [seen.cloud_share],
+            "geometry": [shapely.to_wkb(ground, hex=True)],
         }
     return {name: columns for name, columns in layers.items() if columns["geometry"]}
 

@@ -9,11 +9,15 @@ from typing import Self
 import numpy as np
 import shapely
 
+from geodetect.models.clarity.judge import load_judge
 from geodetect.models.detector import Detector, Window
 from geodetect.raster.levels import Span
 from geodetect.raster.outlines import outline, pixels_in
+from geodetect.scanning.clarity import NO_CELLS, Clarity, clarity_of
 from geodetect.scanning.detections import GridDetections, on_the_ground
-from geodetect.scanning.journal import Journal, Outcome
+from geodetect.scanning.journal import Journal
+from geodetect.scanning.outcome import Outcome
+from geodetect.scanning.plan import Plan
 from geodetect.scanning.prepared import PreparedScene
 
 _READ_AHEAD = 6
@@ -24,8 +28,11 @@ _Batch = list[tuple[Span, Outcome | Future[_Decoded]]]
 
 
 class WindowRunner:
-    def __init__(self, prepared: PreparedScene, detector: Detector, journal: Journal | None, key: str) -> None:
-        self._detector = detector
+    def __init__(
+        self, prepared: PreparedScene, plan: Plan, detector: Detector, journal: Journal | None, key: str
+    ) -> None:
+        self._detector, self._plan = detector, plan
+        self._judge, self._finds_cloud = load_judge(), prepared.options.finds_cloud
         self._masked_px = prepared.masked_px
         self._journal, self._key = journal, key
         self._extent_px = prepared.grid.footprint.bounds
@@ -79,6 +86,12 @@ class WindowRunner:
         valid = pixels.valid if self._masked_px.is_empty else pixels.valid & ~pixels_in(self._masked_px, span)
         return Window(pixels.rgb, valid) if valid.any() else None, gaps_px
 
+    def _clarity(self, window: Window | None, span: Span) -> Clarity:
+        """A second look answers for no ground."""
+        if window is None or not self._plan.has(span):
+            return Clarity(None, NO_CELLS)
+        return clarity_of(window, span, self._plan.cell(span), self._judge, self._detector.card, self._finds_cloud)
+
     def _finish(self, batch: _Batch) -> list[Outcome]:
         windows = [window for _, job in batch if isinstance(job, Future) and (window := job.result()[0])]
         answers = iter(self._detector.detect(windows) if windows else ())
@@ -91,6 +104,6 @@ class WindowRunner:
                     if window
                     else GridDetections.joined()
                 )
-                job = Outcome(found, gaps_px)
+                job = Outcome(found, gaps_px, self._clarity(window, span))
             outcomes.append(job)
         return outcomes

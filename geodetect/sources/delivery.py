@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
 
+import numpy as np
 import rasterio
 import shapely
 from rasterio.crs import CRS
@@ -15,6 +16,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.warp import transform_bounds
 
 from geodetect.errors import SceneError
+from geodetect.raster.dates import date_in
 from geodetect.sources.delivery_files import files_in
 from geodetect.sources.delivery_names import KINDS, is_udm2, joins_tiles, naming_of, word_among
 
@@ -57,6 +59,7 @@ class _Header:
     is_placed: bool
     crs: CRS | None
     bounds: tuple[float, float, float, float]
+    pixel: float  # its width, in the units of the CRS
 
 
 def is_delivery(path: str | Path) -> bool:
@@ -96,6 +99,9 @@ def _choose_products(files: Iterable[str]) -> Delivery:
     delivery = Delivery()
     rasters = [file for file in files if is_raster(file)]
     delivery.skipped = {file: reason for file in rasters if (reason := _not_imagery(file))}
+    delivery.skipped |= _mosaics_and_members(
+        [file for file in rasters if file not in delivery.skipped], delivery.skipped
+    )
     delivery.skipped |= _joined_tiles([file for file in rasters if file not in delivery.skipped])
     acquisitions = defaultdict(list)
     for file in rasters:
@@ -150,6 +156,29 @@ def _joined_tiles(rasters: list[str]) -> dict[str, str]:
     return skipped
 
 
+def _mosaics_and_members(rasters: list[str], skipped: dict[str, str]) -> dict[str, str]:
+    """A VRT that only lays tiles side by side stands for them. One of several dates would hide all but the top one."""
+    known, reasons = {os.path.normpath(file): file for file in (*rasters, *skipped)}, {}
+    for mosaic in [file for file in rasters if file.lower().endswith(".vrt")]:
+        header = _header(mosaic)
+        members = [known.get(os.path.normpath(file)) for file in header.files[1:] if is_raster(file)] if header else []
+        tiles = {file: tile for file in filter(None, members) if (tile := _header(file))}
+        if header is None or not tiles or len(tiles) < len(members):
+            continue
+        extents = shapely.box(*np.array([tile.bounds for tile in tiles.values()]).T)
+        ground, dates = shapely.union_all(extents), {date_in(PurePath(file).name) for file in tiles}
+        is_whole = all(tile.crs == header.crs and tile.pixel >= header.pixel * _SAME_GROUND for tile in tiles.values())
+        is_whole = is_whole and ground.difference(shapely.box(*header.bounds)).area < 0.01 * ground.area
+        is_one_layer = len(dates) == 1 and ground.area > _SAME_GROUND * shapely.area(extents).sum()
+        if all(file in skipped for file in tiles):
+            reasons[mosaic] = skipped[next(iter(tiles))]
+        elif is_whole and is_one_layer and dates <= {None, date_in(PurePath(mosaic).name)}:
+            reasons |= dict.fromkeys(tiles, f"a tile of {PurePath(mosaic).name}")
+        elif is_whole:
+            reasons[mosaic] = "a mosaic of files that are scanned one by one"
+    return reasons
+
+
 def _are_tiles_of_one_product(first: str, second: str) -> bool:
     return naming_of(first).product == naming_of(second).product and PurePath(first).stem != PurePath(second).stem
 
@@ -171,6 +200,8 @@ def _header(path: str) -> _Header | None:
     try:
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), rasterio.open(path) as raster:
             is_placed = not raster.transform.is_identity or bool(raster.gcps[0] or raster.rpcs)
-            return _Header(raster.files, raster.dtypes == ("uint8",), is_placed, raster.crs, tuple(raster.bounds))
-    except RasterioIOError:
+            return _Header(
+                raster.files, raster.dtypes == ("uint8",), is_placed, raster.crs, tuple(raster.bounds), raster.res[0]
+            )
+    except (RasterioIOError, UnicodeError):
         return None

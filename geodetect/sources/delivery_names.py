@@ -9,8 +9,10 @@ KINDS = (PANSHARPENED, PANCHROMATIC, MULTISPECTRAL, IMAGE)  # the most useful fi
 
 _KIND_OF_WORD = {
     **dict.fromkeys(("pansharpened", "pansharpen", "pansharp", "psh", "pms", "visual"), PANSHARPENED),
-    **dict.fromkeys(("panchromatic", "pan"), PANCHROMATIC),
-    **dict.fromkeys(("multispectral", "analyticms", "analytic", "mul", "ms"), MULTISPECTRAL),
+    **dict.fromkeys(("panchromatic", "pan", "pan1", "pan2"), PANCHROMATIC),
+    **dict.fromkeys(
+        ("multispectral", "analyticms", "analytic", "mul", "ms", "mss", "mss1", "mss2", "mux", "toa"), MULTISPECTRAL
+    ),
 }
 _KIND_OF_MAXAR_LETTER = {"s": PANSHARPENED, "p": PANCHROMATIC, "m": MULTISPECTRAL}
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from geodetect.errors import GeodetectError, SceneError
 from geodetect.inputs.spreadsheet import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
-from geodetect.raster.source import Source, without_secrets
+from geodetect.raster.source import Source, printable, without_secrets
 from geodetect.sources.delivery import RASTER_SUFFIXES, is_delivery, is_raster, only_product, read_delivery
 from geodetect.sources.scene_list import Entry, read_scene_list
 
@@ -56,7 +56,7 @@ class Gathered:
     def add_delivery(self, places: list[str], entry: Entry) -> None:
         delivery = read_delivery(*places)
         self.skipped |= delivery.skipped
-        self.failures |= delivery.unlisted
+        self.failures |= {printable(place): printable(cause) for place, cause in delivery.unlisted.items()}
         for product in delivery.products:
             self.add(replace(Source.of(product.path), acquired=entry.acquired, masks=entry.masks))
         if places and not (delivery.products or delivery.unlisted):
@@ -100,7 +100,7 @@ def _add(gathered: Gathered, entry: Entry) -> None:
     try:
         _expand(gathered, entry)
     except GeodetectError as error:
-        gathered.failures[without_secrets(entry.place).partition("?")[0]] = str(error)
+        gathered.failures[printable(without_secrets(entry.place).partition("?")[0])] = printable(str(error))
 
 
 def _expand(gathered: Gathered, entry: Entry) -> None:

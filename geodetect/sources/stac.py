@@ -14,6 +14,7 @@ import pystac
 
 from geodetect.errors import SceneError
 from geodetect.raster.source import Source
+from geodetect.raster.stac_item import is_radar
 from geodetect.sources.delivery import RASTER_SUFFIXES
 from geodetect.sources.delivery_names import KINDS, is_udm2, naming_of
 
@@ -70,12 +71,14 @@ def _resolved(href: str, document: Source) -> Source:
 def _scene_of(fields: dict[str, Any], document: Source) -> Source:
     # Without its links, the item has nothing that pystac could go and fetch.
     item = pystac.Item.from_dict({**fields, "links": []}, migrate=False)
+    if is_radar(item.properties):
+        raise SceneError(f"{document.name}: the item {item.id} is radar imagery. Give optical imagery.")
     masks = [asset for key, asset in item.assets.items() if is_udm2(key) or is_udm2(asset.href)]
     images = {key: asset for key, asset in item.assets.items() if asset not in masks and _is_imagery(key, asset)}
     if not images:
         raise SceneError(f"{document.name}: the item {item.id} has no image among its assets. Leave it out.")
     asset = images[min(images, key=lambda key: _rank(key, images[key]))]
-    names = _band_names(asset)
+    names = _band_names(asset.extra_fields) or (_band_names(item.properties) if len(images) == 1 else [])
     bands = tuple(names.index(colour) + 1 for colour in _COLOURS) if set(_COLOURS) <= set(names) else None
     moment = item.datetime or item.common_metadata.start_datetime
     return replace(
@@ -94,13 +97,13 @@ def _is_imagery(key: str, asset: pystac.Asset) -> bool:
     return is_raster and ("visual" in roles or not is_other)
 
 
-def _band_names(asset: pystac.Asset) -> list[str]:
-    bands = asset.extra_fields.get("bands") or asset.extra_fields.get("eo:bands") or []
+def _band_names(fields: dict[str, Any]) -> list[str]:
+    bands = fields.get("bands") or fields.get("eo:bands") or []
     return [str(band.get("eo:common_name") or band.get("common_name") or band.get("name")).lower() for band in bands]
 
 
 def _rank(key: str, asset: pystac.Asset) -> tuple[int, bool, bool]:
     """As in a delivery; then colour before one band, and of single bands the red one."""
-    names = _band_names(asset)
+    names = _band_names(asset.extra_fields)
     kind = naming_of("visual" if "visual" in (asset.roles or ()) else "pan" if names == ["pan"] else key).kind
     return KINDS.index(kind), not set(_COLOURS) <= set(names), "red" not in (key, *names)

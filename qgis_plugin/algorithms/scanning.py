@@ -6,6 +6,7 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsProcessing,
     QgsProcessingContext,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
@@ -22,6 +23,7 @@ from .base import CommandAlgorithm, Parameters
 
 LAYERS, EXTENT, AOI, MASK, MIN_SCORE = "LAYERS", "EXTENT", "AOI", "MASK", "MIN_SCORE"
 MODEL, BANDS, DATE, DEVICE = "MODEL", "BANDS", "DATE", "DEVICE"
+CLOUDS, HEIGHT = "CLOUDS", "HEIGHT"
 DEVICES = ["auto", "cpu", "cuda"]
 MODEL_FILES = "Models (*.safetensors)"
 POLYGONS = [QgsProcessing.SourceType.TypeVectorPolygon]
@@ -51,6 +53,14 @@ class ScanningAlgorithm(CommandAlgorithm):
         self.add_advanced(
             QgsProcessingParameterString(DATE, "Date of the imagery", optional=True),
             "Such as 2024-05-31. Not set: it is taken from the imagery's metadata or file name.",
+        )
+        self.add_advanced(
+            QgsProcessingParameterBoolean(CLOUDS, "Detect cloud", True),
+            "Ground under cloud is left out of the coverage, so that nothing there is called missing.",
+        )
+        self.add_advanced(
+            QgsProcessingParameterString(HEIGHT, "Height of the ground", optional=True),
+            "Metres above the ellipsoid, or the path of a DEM. Only for a scene that is placed by RPCs.",
         )
         self.add_bands_and_device()
 
@@ -116,6 +126,10 @@ class ScanningAlgorithm(CommandAlgorithm):
                 options += [option, str(features.as_file())]
         if date := self.parameterAsString(parameters, DATE, context).strip():
             options += ["--date", date]
+        if not self.parameterAsBoolean(parameters, CLOUDS, context):
+            options += ["--clouds", "off"]
+        if height := self.parameterAsString(parameters, HEIGHT, context).strip():
+            options += ["--height", height]
         if parameters.get(MIN_SCORE) not in (None, ""):
             options += ["--min-score", str(self.parameterAsDouble(parameters, MIN_SCORE, context))]
         return options

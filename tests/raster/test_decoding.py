@@ -28,7 +28,8 @@ from tests.scanning.shapes import UTM, assert_boxes, draw, north_up, on_map, sav
 
 @pytest.fixture
 def reads(monkeypatch):
-    """Every (level, span) that is asked of GDAL."""
+    """Every (level, span) that is asked of GDAL, but for the glance at one corner that spares a stretch's sample."""
+    monkeypatch.setattr(Scene, "_starts_bright", lambda *_: True)
     seen, read = [], Level.read
     monkeypatch.setattr(
         Level, "read", lambda level, bands, span: seen.append((level, span)) or read(level, bands, span)

@@ -6,7 +6,7 @@ import rasterio
 import shapely
 
 from geodetect.models.detector import Detections
-from geodetect.scanning import pipeline
+from geodetect.scanning import seen_ground
 from tests.scanning.running import run_scan
 from tests.scanning.shapes import NORTH, WEST, assert_boxes, draw, on_map, save
 
@@ -100,7 +100,7 @@ def test_a_scene_with_no_ground_says_so(tmp_path, detector):
 
 
 def test_a_long_slanting_collar_is_a_line_and_not_a_staircase(tmp_path, detector, monkeypatch):
-    monkeypatch.setattr(pipeline, "_MOST_STEPS", 100)
+    monkeypatch.setattr(seen_ground, "_MOST_STEPS", 100)
     coverage = run_scan(save(tmp_path / "a.tif", filled(0)), model=detector).layers["coverage"].geometry.item()
     assert shapely.get_num_coordinates(coverage) < 40
     assert coverage.area == pytest.approx(GROUND.area, rel=0.003)

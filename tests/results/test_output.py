@@ -97,7 +97,7 @@ def test_empty_layers_keep_their_types(rerun, tmp_path):
     full = schema(rerun())
     assert [kind for kind, *_ in full] == ["Polygon", "Polygon", "Polygon", "MultiPolygon"]
     assert full[0][1] == FIELDS
-    assert full[3][1] == ["scene", "acquired", "gsd_m", "approximate", "model", "min_score"]
+    assert full[3][1] == ["scene", "acquired", "gsd_m", "approximate", "model", "min_score", "cloud_share"]
     path = rerun(save(tmp_path / "empty.tif", draw(100, 100)))
     assert schema(path) == full
     assert read(path, "coverage").area.item() == 100 * 100

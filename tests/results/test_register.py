@@ -47,6 +47,7 @@ def test_each_site_is_detected_not_detected_or_not_covered(tmp_path, plants):
     assert sites["gd_distance_m"][:2].tolist() == pytest.approx([0, 600], abs=1)
     assert sites["gd_detection_id"].dropna().tolist() == [found["id"].iloc[0]] * 2
     assert set(sites["status"]) == {"operating"}
+    assert geopandas.list_layers(out)["name"][0] == "detections"
     assert found["unregistered"].tolist() == [False, True]
 
     review(out, {found["id"].iloc[0]: "rejected"})

@@ -49,8 +49,9 @@ class ShapeDetector:
 
 def draw(width, height, boxes=(), weak=(), parts=()):
     """(3, height, width) pixels; boxes are left, top, right, bottom."""
-    ground = np.random.default_rng(0).integers(70, 100, (32, 32), np.uint8)
-    pixels = np.stack([cv2.resize(ground, (width, height))] * 3)
+    ground = np.random.default_rng(0).integers(70, 95, (32, 32), np.uint8)
+    grain = np.tile(ground % 6, (height // 32 + 1, width // 32 + 1))[:height, :width]  # or it is enlarged imagery
+    pixels = np.stack([cv2.resize(ground, (width, height)) + grain] * 3)
     for colour, group in ((SURE, boxes), (WEAK, weak), (PART, parts)):
         for left, top, right, bottom in group:
             pixels[:, max(top, 0) : bottom, max(left, 0) : right] = np.array(colour)[:, None, None]

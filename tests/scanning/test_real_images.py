@@ -14,7 +14,7 @@ from geodetect.models.loading import load_detector
 from geodetect.results.schema import CONFIDENT_SCORE
 from tests.inventories.scenes import quarters
 from tests.scanning.forms import FORMS
-from tests.scanning.shapes import in_metres, save
+from tests.scanning.shapes import in_metres, on_map, save
 from training.data import NAMES
 
 
@@ -117,3 +117,17 @@ def test_a_small_scene_gives_the_same_boxes_in_tiles_and_in_strips(data, tmp_pat
     tiled, striped = (scan(FORMS[form](tmp_path, pixels, gsd), detector)[0] for form in ("clean", "one_strip"))
     assert len(tiled) >= 20
     np.testing.assert_array_equal(tiled, striped)
+
+
+@pytest.mark.parametrize(("site", "standing"), [("us-brayton", 2018), ("us-mount-tom", 2014)])
+def test_a_demolished_plant_is_gone_if_it_was_seen_standing(data, tmp_path, site, standing):
+    coco = [json.loads((data / "tpp" / name).read_text()) for name in ("train.json", "test.json")]
+    gsd_of = {image["file_name"]: image["gsd"] for each in coco for image in each["images"]}
+    for year in (standing, 2022):
+        name = f"images/{site}-{year}.webp"
+        rgb = cv2.imread(data / "tpp" / name, cv2.IMREAD_COLOR_RGB)
+        save(tmp_path / f"{year}-06-01.tif", rgb.transpose(2, 0, 1), gsd_of[name])
+    register = on_map(0, 0, *np.multiply(rgb.shape[1::-1], gsd_of[name])).centroid
+    (row,) = geodetect.inventory(tmp_path, "tpp", register=register).layers["register"].itertuples()
+    assert row.gd_status == "gone", row.gd_reason
+    assert (row.gd_first_seen.year, row.gd_last_seen.year, row.gd_last_looked.year) == (standing, standing, 2022)

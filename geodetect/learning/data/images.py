@@ -27,6 +27,7 @@ class LabelledImage:
     parts_labelled: bool = True
     valid: np.ndarray | None = None  # (height, width) bool, where some ground has no imagery or is ignored
     hard_negatives_px: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # finds that a user rejected
+    kind: str = ""  # of scene, such as "desert", where the data say
 
     @property
     def size_px(self) -> np.ndarray:
@@ -65,17 +66,16 @@ def read_coco(path: Path, names: Sequence[str], finest_gsd_m: float = 0.0) -> li
     for annotation in coco["annotations"]:
         annotations[annotation["image_id"]].append(annotation)
     images = []
-    for image in coco["images"]:
-        rows = annotations[image["id"]]
+    for listed in coco["images"]:
+        rows = annotations[listed["id"]]
         boxes = np.array([row["bbox"] for row in rows], np.float32).reshape(-1, 4)
         boxes[:, 2:] += boxes[:, :2]
         labels = np.array([IGNORED if row.get("iscrowd") else label_of[row["category_id"]] for row in rows], np.int64)
-        rgb = cv2.imdecode(np.fromfile(path.parent / image["file_name"], np.uint8), cv2.IMREAD_COLOR_RGB)
+        rgb = cv2.imdecode(np.fromfile(path.parent / listed["file_name"], np.uint8), cv2.IMREAD_COLOR_RGB)
         if rgb is None:
-            raise ValueError(f"{image['file_name']} in {path} is not an image")
-        image = LabelledImage(
-            rgb, image["gsd"], boxes, labels, image["source"], image["site"], image.get("parts_labelled", True)
-        )
+            raise ValueError(f"{listed['file_name']} in {path} is not an image")
+        about = {name: listed[name] for name in ("source", "site", "parts_labelled", "kind") if name in listed}
+        image = LabelledImage(rgb, listed["gsd"], boxes, labels, **about)
         images.append(image.at(finest_gsd_m) if image.gsd_m < finest_gsd_m else image)
     return images
 

@@ -1,4 +1,4 @@
-"""The settings of the one RL-CNN implementation."""
+"""The two settings of the one RL-CNN implementation."""
 
 from dataclasses import dataclass
 
@@ -19,16 +19,13 @@ class RlCnnSettings:
     agent_hidden: tuple[int, int] = (128, 128)
     agent_end_iou: float = 0.75  # stopping is rewarded from here up; these proposals mostly start above the paper's
     vgg_layers: int = 16  # of VGG-16's 31 feature layers
-    # 3 x 3 layers after those, trained from scratch: their widths, with pooling between the blocks.
-    vgg_blocks: tuple[tuple[int, ...], ...] = ()
     vgg_reduction: int = 96  # channels of a strided layer before the dense ones; 0 for none
     vgg_hidden: tuple[int, ...] = (128,)
     crop_px: int = 48
     crop_span: float = 1.5  # of the box's longer side: the ground that VGG is shown
 
 
-COMPACT = RlCnnSettings()  # starts from ImageNet's VGG, which suits a user's few labels
-NARROW = RlCnnSettings(vgg_layers=0, vgg_blocks=((24, 24), (48, 48), (64, 64, 64)))  # a ninth of the arithmetic
+COMPACT = RlCnnSettings()
 PAPER = RlCnnSettings(
     screen="",
     min_side_px=20.0,
