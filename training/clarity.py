@@ -41,13 +41,15 @@ CARD = Card(
     duplicate_cover=0.0,
     # From `python -m training.clarity_accuracy`, on the validation sites.
     settings={
-        "cloud_core_logit": 2.0,
+        "cloud_core_logit": 0.0,
         "cloud_core_cells": 4,
-        "cloud_edge_logit": -1.0,
+        "cloud_edge_logit": -2.5,
         "sharp_logit": -2.0,
         "enlarged_logit": 2.5,
     },
-    lineage=("clouds of the Airbus Ship Detection Challenge, laid over the detectors' training imagery",),
+    lineage=(
+        "clouds of the Airbus Ship Detection Challenge and NWPU-RESISC45, laid over the detectors' training imagery",
+    ),
     terms=TERMS,
 )
 # What is as white or as smooth as cloud is drawn oftener. The plants have steam, and the airports concrete and haze.

@@ -2,7 +2,7 @@
 
 import argparse
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +24,7 @@ from training.data import NAMES, add_data_option, read_split
 from training.scanned import TOP_LEFT, print_table
 
 KERNEL_NAMES = ("nearest", "bilinear", "cubic", "Lanczos")
+WHOLLY_OPAQUE = 0.95
 SHOWN_KINDS = ("snowberg", "sea_ice", "desert", "water")
 
 
@@ -82,7 +83,7 @@ def clear_table(images: Sequence[LabelledImage], detector: Detector) -> None:
 
 def cloud_table(images: Sequence[LabelledImage], detector: Detector, donors: Sequence[LabelledImage]) -> None:
     """Each image with objects is compared with itself under a real cloud."""
-    rng, changes = np.random.default_rng(0), defaultdict[str, int](int)
+    rng, changes = np.random.default_rng(0), {least: Counter[str]() for least in (clouds.OPAQUE, WHOLLY_OPAQUE)}
     with tempfile.TemporaryDirectory() as name:
         for image in [image for image in images if len(image.targets_px)][:: 3 if len(images) > 100 else 1]:
             image = image.at(max(image.gsd_m, detector.card.gsd_m))
@@ -96,9 +97,11 @@ def cloud_table(images: Sequence[LabelledImage], detector: Detector, donors: Seq
             west, south, east, north = ((found.bounds.to_numpy() - TOP_LEFT * 2) / image.gsd_m).T
             for change, box in zip(found["change"], np.column_stack([west, -north, east, -south]).clip(0), strict=True):
                 left, top, right, bottom = box.astype(int)
-                if np.mean(cloud.opacity[top : bottom + 1, left : right + 1] >= clouds.OPAQUE) >= 0.8:
-                    changes[change] += 1
-    print_table(["objects under opaque cloud", *changes], [[sum(changes.values()), *changes.values()]])
+                for least, counts in changes.items():
+                    counts[change] += bool(np.mean(cloud.opacity[top : bottom + 1, left : right + 1] >= least) >= 0.8)
+    kinds = ["not covered", "unchanged", "uncertain", "gone"]
+    rows = [[least, counts.total(), *(counts[kind] for kind in kinds)] for least, counts in changes.items()]
+    print_table(["opacity from", "objects", *kinds], rows)
 
 
 def enlarged_table(images: Sequence[LabelledImage], detector: Detector) -> None:

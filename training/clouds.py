@@ -10,7 +10,7 @@ from geodetect.learning.augment.augmenter import random_turn
 from geodetect.learning.data.images import LabelledImage
 from geodetect.models.crops import warped
 
-OPAQUE = 0.75  # from this opacity on, nothing on the ground can be told
+OPAQUE = 0.75  # from this opacity on, little on the ground can be told
 THIN = 0.45  # and up to this one, it still can
 _DARK_WATER = 70  # in red, which water hardly reflects
 _OVERCAST = 90

@@ -3,7 +3,7 @@
 import os
 import shutil
 from contextlib import closing
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 import geopandas
@@ -266,7 +266,8 @@ def test_added_fields_keep_their_types_in_other_formats(scan, out, suffix):
     pandas.testing.assert_frame_equal(
         read_layer(path).sort_values("lon", ignore_index=True)[["big", "flag", "day"]], before
     )
-    assert (before["big"][0], before["day"][0]) == (9007199254740993, date(2024, 5, 31))
+    day = datetime(2024, 5, 31) if suffix == ".fgb" else date(2024, 5, 31)  # FlatGeobuf has no type for a date alone
+    assert (before["big"][0], before["day"][0]) == (9007199254740993, day)
 
 
 @pytest.mark.parametrize(

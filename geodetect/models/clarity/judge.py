@@ -16,6 +16,7 @@ BUNDLED = Path(__file__).parents[1] / "weights" / "clarity.safetensors"
 
 CLOUD_GSD_M, CLOUD_STRIDE = 4.0, 4
 _MOST_SHRINKING = 8  # a window of a very fine model would otherwise be a few pixels, with no surroundings to judge by
+_DARKEST_CLOUD = 70  # in green. Calm sea is as smooth as overcast, and the network sometimes mistakes it
 _MARGIN = np.ones((3, 3), np.uint8)  # a cell all round, since a cloud's rim veils more than it shows
 
 PATCH_PX = 48
@@ -49,9 +50,11 @@ class ClarityJudge:
         (logits,) = self._networks["cloud"](padded_batch([view]))
         rows, columns = (-(-side // CLOUD_STRIDE) for side in view.shape[:2])
         # What the network says of no ground means nothing. A cell at the edge may join a cloud, but not start one.
-        ground_shares = cv2.resize(view[..., 3].astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+        means = cv2.resize(view.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+        ground_shares = means[..., 3]
+        is_too_dark = means[..., 1] <= _DARKEST_CLOUD * ground_shares
         ceilings = np.select(
-            [ground_shares > 0.5, ground_shares > 0], [np.inf, self.card.settings["cloud_core_logit"]], -np.inf
+            [is_too_dark, ground_shares > 0.5], [-np.inf, np.inf], self.card.settings["cloud_core_logit"]
         )
         return np.minimum(logits[0, :rows, :columns], ceilings), shrink * CLOUD_STRIDE
 
