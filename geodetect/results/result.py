@@ -36,10 +36,13 @@ class Target:
     moves: bool
     gsd_m: float
     threshold: float
+    # What a report tells of the model, which may be gone by then: `identity`, `lineage`, `terms` and `scores`.
+    about: dict[str, Any] | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, card: Card) -> Self:
-        return cls(card.labels, card.part_labels, card.objects_move, card.gsd_m, card.threshold)
+        about = {"identity": card.identity, "lineage": list(card.lineage), "terms": card.terms, "scores": card.scores}
+        return cls(card.labels, card.part_labels, card.objects_move, card.gsd_m, card.threshold, about)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class SceneFacts:
     content: str | None = None  # its fingerprint, by which it is recognised after a move
     reading: dict[str, Any] | None = None  # how to see its pixels as the scan did
     scale: list[float] = field(default_factory=lambda: [1.0, 1.0])
+    hidden: str | None = None  # its ground under cloud or a mask: hexadecimal WKB, in WGS 84 if the scene has a CRS
 
 
 @dataclass(frozen=True, eq=False)
