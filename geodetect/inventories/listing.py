@@ -77,7 +77,9 @@ def _scenes(stack: Stack, records: Sequence[Record]) -> tuple[pandas.DataFrame, 
     scenes = scenes.assign(
         scene=pandas.Series(names, dtype=object), acquired=column([r.acquired for r in scanned], DATETIME)
     )
-    facts = [SceneFacts(each.scene, each.acquired, each.content, each.reading, each.scale) for each in scanned]
+    facts = [
+        SceneFacts(each.scene, each.acquired, each.content, each.reading, each.scale, each.hidden) for each in scanned
+    ]
     return scenes[[*SCENE_FIELDS, "geometry"]].astype({"approximate": "boolean"}), facts
 
 

@@ -22,7 +22,7 @@ from geodetect.scanning.options import ScanOptions
 from geodetect.scanning.plan import Plan
 from geodetect.scanning.prepared import PreparedScene
 from geodetect.scanning.progress import Progress
-from geodetect.scanning.records import Record, observed_layers
+from geodetect.scanning.records import Record, hidden_ground, observed_layers
 from geodetect.scanning.seams import Seams
 from geodetect.scanning.seen_ground import GroundTally, Seen
 from geodetect.scanning.windows import WindowRunner
@@ -88,6 +88,7 @@ def scan_scene(
         notes=_notes(prepared, seen),
         windows=len(plan),
         second_looks=len(looks),
+        hidden=hidden_ground(seen, prepared.grid),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from geodetect.errors import VectorError
+from geodetect.geometry.geodesy import to_wgs84
 from geodetect.models.card import Card
 from geodetect.raster.grid import Grid
 from geodetect.scanning.detections import GridDetections
@@ -16,6 +17,7 @@ from geodetect.scanning.prepared import PreparedScene, Reading
 from geodetect.scanning.seen_ground import Seen
 
 FORMAT_VERSION = 2  # 2 added the fields that have defaults
+_HIDDEN_DETAIL_PX = 4
 
 Columns = dict[str, list[Any]]  # `geometry` is hexadecimal WKB in the record's CRS
 
@@ -36,6 +38,7 @@ class Record:
     notes: list[str] = field(default_factory=list)  # for the user: how the scene was read
     windows: int = 0
     second_looks: int = 0
+    hidden: str | None = None  # as in `SceneFacts`
 
     def to_text(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **vars(self)}, separators=(",", ":"))
@@ -88,6 +91,14 @@ def observed_layers(
             "geometry": [shapely.to_wkb(ground, hex=True)],
         }
     return {name: columns for name, columns in layers.items() if columns["geometry"]}
+
+
+def hidden_ground(seen: Seen, grid: Grid) -> str | None:
+    """A record's `hidden`. It is only drawn on maps, so a cloud's steps are smoothed."""
+    if seen.hidden_px is None or seen.hidden_px.is_empty:
+        return None
+    ground = grid.on_map(seen.hidden_px.simplify(_HIDDEN_DETAIL_PX))
+    return shapely.to_wkb(to_wgs84(np.array([ground]), grid.scene.crs)[0] if grid.scene.crs else ground, hex=True)
 
 
 def _columns(detections: GridDetections, grid: Grid, card: Card) -> Columns:

@@ -23,6 +23,7 @@ class Seen:
     coverage_px: shapely.MultiPolygon
     cloud_share: float | None = None  # of the imagery that was to be looked at; None if nothing looked for cloud
     enlarged_share: float = 0.0
+    hidden_px: shapely.Geometry | None = None  # what was to be looked at, but lies under cloud or a mask
 
 
 class GroundTally:
@@ -61,10 +62,13 @@ class GroundTally:
 
         marked = prepared.marked_cloud_px
         whole = imaged.area + (marked.area if marked is not None else 0)
+        wanted = prepared.grid.footprint if prepared.aoi_px is None else prepared.grid.footprint & prepared.aoi_px
+        hidden = polygonal(shapely.union(cloud & imaged, prepared.masked_px & wanted))
         if not whole:
-            return Seen(sharp)
+            return Seen(sharp, hidden_px=hidden)
         is_known = prepared.options.finds_cloud or marked is not None
-        return Seen(sharp, round(1 - clear.area / whole, 4) if is_known else None, (clear.area - sharp.area) / whole)
+        cloud_share = round(1 - clear.area / whole, 4) if is_known else None
+        return Seen(sharp, cloud_share, (clear.area - sharp.area) / whole, hidden)
 
 
 def _without_finds(cloud_px: shapely.Geometry, found: GridDetections, min_score: float) -> shapely.Geometry:

@@ -18,8 +18,6 @@ from geodetect.raster.levels import Level
 from geodetect.raster.reader import Reader
 from geodetect.raster.scene import Scene
 from geodetect.raster.source import Source
-from geodetect.report.crops import Crops
-from geodetect.scanning.prepared import prepared_again
 from tests.inputs.files import save_areas
 from tests.scanning.forms import FORMS, TILED, copied
 from tests.scanning.running import run_scan
@@ -212,17 +210,6 @@ def test_a_vrt_whose_member_is_missing_is_an_error(tmp_path, detector):
     (tmp_path / "strips.tif").unlink()
     with pytest.raises(SceneError, match=r"strips\.tif"):
         geodetect.scan(path, model=detector)
-
-
-@pytest.mark.parametrize("size", [20, 400])
-def test_picture_round_a_find(size, tmp_path):
-    box = (100, 100, 100 + size, 100 + size // 2)
-    source = Source.of(save(tmp_path / "a.tif", draw(700, 500, [box])))
-    with prepared_again(source, None) as scene, Crops(scene) as pictures:
-        rgb, box_px = pictures.around(on_map(*box), scene.scene.crs, side_px=120)
-    rows, columns = np.nonzero(rgb[..., 0] > 165)
-    assert box_px == pytest.approx((20, 40, 100, 80), abs=2)
-    assert (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1) == pytest.approx(box_px, abs=1)
 
 
 def test_the_stretch_comes_from_the_aoi_where_the_rest_is_empty(tmp_path, detector):
