@@ -68,6 +68,8 @@ def transaction(path: Path, writes: bool) -> Iterator[Database]:
         database.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
         yield database
         database.execute("COMMIT")
+        if writes:  # while QGIS has the file open, a commit goes to a `-wal` file, which a copy would lack
+            database.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def remedy_for(error: BaseException) -> str:

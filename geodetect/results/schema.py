@@ -99,6 +99,8 @@ REGISTER = Schema(
     editable=("geometry",),
     has_source_fields=True,
 )
+# A field that a review adds to the register: the date of the imagery on which the user saw that the site has no object.
+CONFIRMED_NONE = "confirmed_none"
 INVENTORY_SCENES = Schema(
     ("inventory_scenes",),
     "POLYGON",

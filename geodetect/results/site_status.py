@@ -11,9 +11,10 @@ from geodetect.geometry.coverage import Coverage
 from geodetect.geometry.lonlat_boxes import grown, neighbours, sizes_m
 from geodetect.geometry.matching import greedy_match
 from geodetect.results.absence import SEEN_SHARE, doubts_about_absence, lowest_at
-from geodetect.results.acquisitions import NONE, as_text
+from geodetect.results.acquisitions import NONE, SAME_MOMENT, as_text
 from geodetect.results.place_names import plant_numbers
 from geodetect.results.result import Result
+from geodetect.results.schema import CONFIRMED_NONE, DATETIME, column
 
 DETECTED, UNCERTAIN, GONE, NOT_DETECTED = "detected", "uncertain", "gone", "not detected"
 NOT_COVERED, NO_COORDINATES = "not covered", "no coordinates"
@@ -136,7 +137,12 @@ class SiteMatcher:
         is_found = last_finds["acquisition"].to_numpy() == last_looked[last_finds["site"]]
         found, lost = last_finds[is_found].sort_values("order_m").drop_duplicates("site"), last_finds[~is_found]
         # Each overrules those before it.
-        for verdicts in (self._absences(lost, last_looked), self._doubts(last_looked), self._detections(found)):
+        for verdicts in (
+            self._absences(lost, last_looked),
+            self._doubts(last_looked),
+            self._confirmed_absences(first_seen, last_looked),
+            self._detections(found),
+        ):
             for site, status, reason in verdicts:
                 table.loc[site] = [status, reason]
 
@@ -175,6 +181,18 @@ class SiteMatcher:
                 else f"find {self._ids[row.find]} lies on it",
             )
             for row in found.itertuples()
+        ]
+
+    def _confirmed_absences(self, first_seen: np.ndarray, last_looked: np.ndarray) -> list[tuple[int, str, str]]:
+        """The user's word that a site has nothing ends any doubt, until newer imagery shows the site."""
+        if self.result.sites is None or CONFIRMED_NONE not in self.result.sites:
+            return []
+        said = self.result.sites[CONFIRMED_NONE].reset_index(drop=True)
+        looked = pandas.Series(self.result.acquisitions.times_of(last_looked))
+        is_current = (column(said, DATETIME) >= looked - SAME_MOMENT) | (looked.isna() & (said == as_text(pandas.NaT)))
+        return [
+            (site, NOT_DETECTED if first_seen[site] == NONE else GONE, "a review confirmed that there is none")
+            for site in np.flatnonzero(is_current & (last_looked != NONE)).tolist()
         ]
 
     def _doubts(self, last_looked: np.ndarray) -> list[tuple[int, str, str]]:

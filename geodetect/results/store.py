@@ -25,6 +25,7 @@ from geodetect.results.result import Result, SceneFacts, Target, geometries
 from geodetect.results.schema import (
     BOOLEAN,
     CHANGES,
+    CONFIRMED_NONE,
     COUNTS,
     COVERAGE,
     FINDS,
@@ -166,7 +167,8 @@ class Store:
                 shapes[index] = shapely.from_wkb(row.entry.cells[OUTLINE])
         is_there = [row.fid is not None for row in layer.rows]
         names = names_of(self._source_fields(REGISTER.name)[is_there])
-        return pandas.DataFrame({NAME: names, "geometry": shapes[is_there]})
+        confirmed = layer.values_of(CONFIRMED_NONE)[is_there]
+        return pandas.DataFrame({NAME: names, CONFIRMED_NONE: confirmed, "geometry": shapes[is_there]})
 
     def refresh(self, result: Result) -> Derived:
         """Derive all again from the stored result."""

@@ -59,6 +59,14 @@ class StoredLayer:
             shapes[tables == name] = reprojected(shapes[tables == name], self.crs_of(name), crs)
         return shapes
 
+    def values_of(self, name: str) -> np.ndarray:
+        """A field that the user may have added: one value for each row, or None."""
+        values: dict[tuple[str, int | None], object] = {}
+        for table in (layer.table for layer in self.layers.values() if name in layer.table.columns):
+            rows = self._database.execute(f"SELECT {quoted(table.key)}, {quoted(name)} FROM {quoted(table.name)}")
+            values |= {(table.name, fid): value for fid, value in rows}
+        return np.array([values.get((row.table, row.fid)) for row in self.rows], object)
+
     def convert_to(self, crs: CRS | None) -> None:
         """Reproject every row, and its entry with it. Call it before the rows are read."""
         srs_id = geopackage.srs_id_of(self._database, crs) if self.layers else None

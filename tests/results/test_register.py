@@ -208,3 +208,18 @@ def test_a_site_where_tiles_of_two_dates_meet_is_covered(tmp_path, detector):
         geodetect.inventory(tiles, model=detector, register=register).layers["register"]["gd_status"][0]
         == "not detected"
     )
+
+
+def test_confirming_that_a_site_has_none_ends_the_doubt_until_newer_imagery_comes(tmp_path, plants):
+    register, out = write_register(tmp_path / "sites.csv", doubtful=(400, 400)), tmp_path / "out.gpkg"
+
+    def status_with(day):
+        imagery = save(tmp_path / f"{day}.tif", draw(500, 500, weak=[(150, 150, 250, 250)]), gsd=2)
+        geodetect.inventory(imagery, model=plants, register=register, output=out)
+        return read(out, "register")["gd_status"].item()
+
+    assert status_with("2023-06-14") == "uncertain"
+    edit(out, "ALTER TABLE register ADD COLUMN confirmed_none TEXT")
+    edit(out, "UPDATE register SET confirmed_none = '2023-06-14'")
+    assert status_with("2023-06-14") == "not detected"
+    assert status_with("2024-06-09") == "uncertain"
