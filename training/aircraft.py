@@ -1,16 +1,23 @@
-"""The recipe for the bundled aircraft model. Stages, in order: screen, agent, vgg, bundle."""
+"""The recipe for the bundled aircraft model. Stages, in order: screen, agent, vgg, pose, bundle."""
 
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
+
 from examples.drawing import draw_airfield
 from geodetect.learning.cards import rlcnn_card, with_size_limits
 from geodetect.learning.data.sampler import Sampler
+from geodetect.learning.trainer import Trainer
 from geodetect.models.aircraft.settings import COMPACT
 from geodetect.models.card import Card
+from geodetect.models.torch_runtime import TorchNetwork
+from training import poses
 from training.data import FIRST_DRAWN_SEED, NAMES, TERMS, as_image, read_split
-from training.run import main
+from training.run import fit, save, stage_parser, trainer_for
 
+# A narrow VGG needs far longer training than ImageNet's layers do, and then runs in a fifth of the time.
+SETTINGS = replace(COMPACT, vgg_layers=0, vgg_widths=(32, 64, 96), pose_widths=(24, 48, 64))
 GSD_M = 1.0
 COARSEST_GSD_M = 2.5  # from the curve of accuracy against resolution
 FINEST_GSD_M = 0.7  # images are held in memory no finer than this
@@ -19,7 +26,7 @@ FINEST_GSD_M = 0.7  # images are held in memory no finer than this
 SOURCE_WEIGHTS = {
     "pleiades": 1.5,
     "gdit": 1.3,
-    "hrplanes": 0.35,
+    "hrplanes": 0.55,
     "drawn": 0.25,
     "muren": 0.5,
     "spot-industry": 0.4,
@@ -40,10 +47,34 @@ def training_sampler(data: Path) -> Sampler:
 
 
 def card_for(sampler: Sampler) -> Card:
-    card = with_size_limits(rlcnn_card("aircraft", GSD_M, COMPACT), sampler.images)
+    card = with_size_limits(rlcnn_card("aircraft", GSD_M, SETTINGS), sampler.images)
     data = "aircraft of RSOD, the Airbus Aircraft Detection sample, GDIT Aerial Airport, SIMD and HRPlanes"
     return replace(card, coarsest_gsd_m=COARSEST_GSD_M, lineage=(*card.lineage, data), terms=TERMS, moves=True)
 
 
+def with_poses(sampler: Sampler, trainer: Trainer) -> Sampler:
+    """By symmetry at first, and by the network itself once it has been trained. Look at the contact sheet."""
+    if trainer.history("pose"):
+        images = poses.labelled_by_network(sampler.images, TorchNetwork(trainer.networks["pose"]), SETTINGS)
+    else:
+        images = poses.labelled_by_symmetry(sampler.images)
+    cv2.imwrite(trainer.folder / "poses.png", poses.contact_sheet(images)[..., ::-1])
+    return Sampler(images)
+
+
+def main() -> None:
+    parser = stage_parser("aircraft", ["screen", "agent", "vgg", "pose", "bundle"])
+    parser.add_argument("--without", help="a source to leave out, of training and of validation")
+    given = parser.parse_args()
+    images = [image for image in training_sampler(given.data).images if image.source != given.without]
+    sampler = Sampler(images, SOURCE_WEIGHTS)
+    trainer = trainer_for(given, card_for(sampler), given.work)
+    if given.stage == "bundle":
+        validation = read_split(given.data, "aircraft", "validation") + read_split(given.data, "land", "validation")
+        save(trainer.finish([image for image in validation if image.source != given.without]), given.work)
+    else:
+        fit(given, trainer, with_poses(sampler, trainer) if given.stage == "pose" else sampler)
+
+
 if __name__ == "__main__":
-    main("aircraft", card_for, training_sampler)
+    main()

@@ -17,7 +17,7 @@ from examples.drawing import draw_airfield, draw_plants
 from geodetect.learning.augment.augmenter import random_turn
 from geodetect.learning.augment.radiometry import recoloured
 from geodetect.learning.data.images import LabelledImage
-from geodetect.learning.loop import Schedule, Task, batch_of, train
+from geodetect.learning.loop import Arrays, Batch, Schedule, Task, train
 from geodetect.models.card import Card
 from geodetect.models.clarity.judge import CLOUD_GSD_M, CLOUD_STRIDE, LIMIT_PX, PATCH_PX
 from geodetect.models.clarity.networks import clarity_networks
@@ -144,12 +144,15 @@ class CloudTask:
             valid[rng.integers(side // 3, side + 20) :] = valid[:, rng.integers(side // 3, side + 20) :] = False
         return with_alpha(Window(rgb, valid)), np.where(valid, opacity, np.nan)
 
-    def losses(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
+    def draw(self, rng: np.random.Generator) -> Arrays:
         side, count = ((96, 20), (160, 8))[rng.integers(2)]
         pixels, opacities = zip(*(self.sample(side, rng) for _ in range(count)), strict=True)
-        opacity = nn.functional.avg_pool2d(batch_of(opacities, self.network), CLOUD_STRIDE)
+        return {"rgba": np.stack(pixels), "opacity": np.stack(opacities)}
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        opacity = nn.functional.avg_pool2d(batch["opacity"], CLOUD_STRIDE)
         is_hidden, is_told = opacity >= clouds.OPAQUE, (opacity >= clouds.OPAQUE) | (opacity <= clouds.THIN)
-        logits = self.network(batch_of(pixels, self.network))
+        logits = self.network(batch["rgba"])
         return {"cloud": binary_cross_entropy_with_logits(logits[is_told], is_hidden[is_told].float())}
 
 
@@ -194,10 +197,13 @@ class EnlargementTask:
             .astype(np.uint8)
         )
 
-    def losses(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
+    def draw(self, rng: np.random.Generator) -> Arrays:
         is_enlarged = np.arange(64) < 26
-        logits = self.network(batch_of([self.patch(each, rng) for each in is_enlarged], self.network))
-        return {"enlargement": binary_cross_entropy_with_logits(logits, batch_of(is_enlarged, self.network).float())}
+        return {"grey": np.stack([self.patch(each, rng) for each in is_enlarged]), "is_enlarged": is_enlarged}
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        logits = self.network(batch["grey"])
+        return {"enlargement": binary_cross_entropy_with_logits(logits, batch["is_enlarged"].float())}
 
 
 def training_images(data: Path) -> list[LabelledImage]:

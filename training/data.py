@@ -21,12 +21,12 @@ TERMS = (
 
 
 def read_split(data: Path, target: str, split: str, finest_gsd_m: float = 0.0) -> list[LabelledImage]:
-    """`split` is "train", "validation" (held out of the training file by site) or "test"."""
+    """`split` is "train", "validation" (held out of the training file by site), "both" or "test"."""
     if split == "test":
         return read_coco(data / target / "test.json", NAMES[target], finest_gsd_m)
     images = read_coco(data / target / "train.json", NAMES[target], finest_gsd_m)
     training, validation = split_by_site(images, VALIDATION_SHARE[target])
-    return {"train": training, "validation": validation}[split]
+    return {"train": training, "validation": validation, "both": images}[split]
 
 
 def as_image(drawing: Drawing, names: Sequence[str]) -> LabelledImage:

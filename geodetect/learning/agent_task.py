@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from geodetect.errors import ModelError
 from geodetect.geometry import boxes
 from geodetect.learning.data.sampler import Sampler
-from geodetect.learning.loop import batch_of
+from geodetect.learning.loop import Arrays, Batch, batch_of
 from geodetect.learning.screen_task import SIDE_PX, apron_sample
 from geodetect.models.aircraft.actions import ACTIONS, HISTORY, MAX_STEPS, STOP, acted, remembered
 from geodetect.models.aircraft.agent import Agent
@@ -73,7 +73,12 @@ class AgentTask:
         self.frozen: list[nn.Module] = [] if network.backbone is None else [network.backbone]
         self.replay, self.updates = Replay(capacity=400 * batch), 0
 
-    def losses(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
+    def draw(self, rng: np.random.Generator) -> Arrays:
+        """Only a seed: the agent gathers its own experience, with the network."""
+        return {"seed": rng.integers(2**62, size=1)}
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        rng = np.random.default_rng(int(batch["seed"]))
         if self.updates % TARGET_REFRESH == 0:
             self._target = copy.deepcopy(self.network.q).eval()
         self.updates += 1

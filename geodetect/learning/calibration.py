@@ -12,6 +12,8 @@ from geodetect.models.raw_detections import CalibratedDetector, RawDetections, s
 
 MIN_PART_AP50 = 0.6  # a kind of part that is found less well is not reported
 
+Seen = tuple[LabelledImage, dict[str, RawDetections]]  # an image, and what a model that never learnt it saw there
+
 
 def raw_detections_in(detector: CalibratedDetector, image: LabelledImage) -> dict[str, RawDetections]:
     """What the detector sees in a whole image, with boxes in that image's own pixels."""
@@ -50,9 +52,13 @@ def best_threshold(ranking: metrics.Ranking) -> float:
     return round(float(np.median(thresholds[f1 >= f1.max() - 0.01])), 3)
 
 
-def calibrated(detector: CalibratedDetector, images: Sequence[LabelledImage]) -> Card:
+def seen_by(detector: CalibratedDetector, images: Sequence[LabelledImage]) -> list[Seen]:
+    return [(image, raw_detections_in(detector, image)) for image in images]
+
+
+def calibrated(detector: CalibratedDetector, seen: Sequence[Seen]) -> Card:
     """The detector's card with calibration, thresholds, reported parts and validation scores filled in."""
-    card, seen = detector.card, [(image, raw_detections_in(detector, image)) for image in images]
+    card = detector.card
     calibration, thresholds, scores = {}, {}, {}
     for label, name in enumerate(card.trained_labels):
         if found := [(p, detector.nms(name, by_name[name])) for p, by_name in seen if p.parts_labelled or not label]:

@@ -11,6 +11,7 @@ from torchvision.ops import generalized_box_iou_loss
 from geodetect.geometry import boxes
 from geodetect.learning.augment.augmenter import Sample
 from geodetect.learning.data.images import IGNORED
+from geodetect.learning.loop import Arrays, Batch
 
 SPREAD = 0.13  # of a box's side: the standard deviation of its peak
 
@@ -23,8 +24,9 @@ def centre_targets(sample: Sample, labels: range, cells: int) -> tuple[np.ndarra
     counted = np.full((cells, cells, 1), labels.start == 0 or sample.parts_labelled, np.float32)
     box_targets = np.tile(np.array([0, 0, 1, 1], np.float32), (cells, cells, 1))
     box_weights, strongest = np.zeros((2, cells, cells), np.float32)
-    for box, label in zip(sample.boxes_px, sample.labels, strict=True):
-        if label == IGNORED and box.any():
+    shows = sample.boxes_px.any(axis=1)
+    for box, label in zip(sample.boxes_px[shows], sample.labels[shows], strict=True):
+        if label == IGNORED:
             left, top, right, bottom = np.maximum(box / stride + [0, 0, 1, 1], 0).astype(int)
             counted[top:bottom, left:right] = 0
         elif label in labels:
@@ -38,14 +40,16 @@ def centre_targets(sample: Sample, labels: range, cells: int) -> tuple[np.ndarra
     return heat, counted, box_targets, box_weights
 
 
-def centre_losses(logits: Tensor, found_px: Tensor, samples: Sequence[Sample], labels: range) -> tuple[Tensor, Tensor]:
+def stacked_centre_targets(samples: Sequence[Sample], labels: range, stride: int) -> Arrays:
+    targets = zip(*(centre_targets(sample, labels, len(sample.rgba) // stride) for sample in samples), strict=True)
+    return dict(zip(("heat", "heat_counted", "cell_boxes", "cell_weights"), map(np.stack, targets), strict=True))
+
+
+def centre_losses(logits: Tensor, found_px: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
     """CenterNet's focal loss on the heat, and GIoU loss on the boxes round each peak."""
-    targets = zip(*(centre_targets(sample, labels, logits.shape[1]) for sample in samples), strict=True)
-    heat, counted, box_targets, box_weights = (torch.from_numpy(np.stack(rows)).to(logits.device) for rows in targets)
-    centred, chance = heat >= 1, torch.sigmoid(logits)
+    centred, chance = batch["heat"] >= 1, torch.sigmoid(logits)
     hits = (1 - chance) ** 2 * logsigmoid(logits)
-    blanks = counted * (1 - heat) ** 4 * chance**2 * logsigmoid(-logits)
-    objects = centred.sum().clamp(min=len(samples))
-    near = box_weights > 0
-    box_loss = (generalized_box_iou_loss(found_px[near], box_targets[near]) * box_weights[near]).sum()
+    blanks = batch["heat_counted"] * (1 - batch["heat"]) ** 4 * chance**2 * logsigmoid(-logits)
+    objects = centred.sum().clamp(min=len(logits))
+    box_loss = (generalized_box_iou_loss(found_px, batch["cell_boxes"]) * batch["cell_weights"]).sum()
     return -torch.where(centred, hits, blanks).sum() / objects, box_loss / objects

@@ -40,6 +40,8 @@ def card_for(labels: Labels, scenes: Sequence[Scene], parent: Card | None, moves
     descent = (f"model {parent.identity}",) if parent else ()
     return replace(
         card,
+        # Only aircraft have the nose and the wings that the starting model measures.
+        settings=card.settings | ({"pose_widths": ()} if card.measures and target not in card.labels else {}),
         labels=(target,),
         moves=_moves(target, parent) if moves is None else moves,
         gsd_m=gsd_m,

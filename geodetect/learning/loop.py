@@ -2,11 +2,12 @@
 
 import copy
 import io
+import itertools
 import logging
 import math
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -14,8 +15,14 @@ from typing import Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
 
 log = logging.getLogger(__name__)
+
+ECHOED_BATCHES = 100
+
+Arrays = dict[str, np.ndarray]
+Batch = dict[str, Tensor]  # the same, on the network's device
 
 
 class Task(Protocol):
@@ -28,8 +35,11 @@ class Task(Protocol):
     def frozen(self) -> Sequence[nn.Module]:
         """Layers that keep their weights, which spares the costliest part of the backward pass."""
 
-    def losses(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
-        """Draw a batch and return its weighted losses. `progress` runs from 0 to 1 over the run."""
+    def draw(self, rng: np.random.Generator) -> Arrays:
+        """A batch's inputs and targets. It may run in a worker process, so it must not use the network."""
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        """The batch's weighted losses. `progress` runs from 0 to 1 over the run."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,8 @@ class Schedule:
     max_steps: int | None = None  # follow steps instead of the clock, which makes a run repeatable
     device: str = "cpu"
     checkpoint_seconds: float = 30.0
+    workers: int = 0  # processes that draw batches ahead, for a GPU that would otherwise wait
+    echoes: int = 0  # for such a GPU too: how many recent batches are learnt again after each new one
 
     def progress(self, seconds: float, steps: int) -> float:
         return steps / self.max_steps if self.max_steps else seconds / (60 * self.minutes)
@@ -50,6 +62,25 @@ class Schedule:
     def rate(self, progress: float) -> float:
         warm_up = min(1.0, 0.02 + progress / 0.02)
         return self.learning_rate * warm_up * (0.02 + 0.98 * (1 + math.cos(math.pi * progress)) / 2)
+
+
+class _Steps(Dataset):
+    """Each step's batch follows from the seed and its number, so that neither workers nor resuming change it."""
+
+    def __init__(self, task: Task, seed: int) -> None:
+        self.task, self.seed = task, seed
+
+    def __getitem__(self, step: int) -> Arrays:
+        return self.task.draw(np.random.default_rng([self.seed, step]))
+
+
+def batches(task: Task, schedule: Schedule, first_step: int = 0) -> Iterator[Batch]:
+    steps, rng = _Steps(task, schedule.seed), np.random.default_rng(schedule.seed)
+    recent: deque[Batch] = deque(maxlen=ECHOED_BATCHES if schedule.echoes else 1)
+    for batch in DataLoader(steps, None, sampler=itertools.count(first_step), num_workers=schedule.workers):
+        recent.append({name: values.to(schedule.device, non_blocking=True) for name, values in batch.items()})
+        yield recent[-1]
+        yield from (recent[index] for index in rng.integers(len(recent), size=schedule.echoes))
 
 
 def train(
@@ -72,13 +103,14 @@ def train(
         optimiser.load_state_dict(saved["optimiser"])
         average, seconds, steps = saved["average"], saved["seconds"], saved["steps"]
     started, reported = time.monotonic() - seconds, seconds
-    recent: dict[str, list[float]] = defaultdict(list)
+    recent: dict[str, list[Tensor]] = defaultdict(list)
     progress = schedule.progress(seconds, steps)
+    drawn = batches(task, schedule, steps)
     while progress < 1:
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate(progress) * group["share"]
         with torch.autocast(torch.device(schedule.device).type, torch.bfloat16, _has_bfloat16(schedule.device)):
-            losses = task.losses(np.random.default_rng([schedule.seed, steps]), progress)
+            losses = task.losses(next(drawn), progress)
         optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
@@ -89,9 +121,9 @@ def train(
         if on_progress:
             on_progress(progress)
         for name, loss in losses.items():
-            recent[name].append(loss.item())
+            recent[name].append(loss.detach())
         if seconds - reported >= schedule.checkpoint_seconds or progress >= 1:
-            means = "  ".join(f"{name} {np.mean(values):.3f}" for name, values in recent.items())
+            means = "  ".join(f"{name} {torch.stack(values).mean():.3f}" for name, values in recent.items())
             log.info("%3.0f%%  step %d  %s", 100 * min(progress, 1), steps, means)
             recent.clear()
             reported = seconds
@@ -115,7 +147,7 @@ def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     groups = defaultdict(list)
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
-            share = schedule.backbone_rate if name.startswith("backbone") else 1.0
+            share = schedule.backbone_rate if "backbone" in name.split(".") else 1.0
             groups[share, schedule.weight_decay if parameter.ndim > 1 else 0.0].append(parameter)
     return torch.optim.AdamW(
         [{"params": members, "share": share, "weight_decay": decay} for (share, decay), members in groups.items()],
@@ -125,7 +157,9 @@ def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
 
 def _has_bfloat16(device: str) -> bool:
     """Emulated bfloat16 is slower than float32."""
-    return torch.cpu._is_avx512_bf16_supported() if device == "cpu" else torch.cuda.is_bf16_supported(False)
+    if device == "cpu":
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cuda.is_bf16_supported(False)
 
 
 def blend(state: dict[str, Tensor], other: dict[str, Tensor], share: float) -> None:

@@ -1,6 +1,7 @@
 """PCAN's losses: RetinaNet's focal and box loss, and the part-based attention loss."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -11,9 +12,10 @@ from torchvision.ops import generalized_box_iou_loss, sigmoid_focal_loss
 from geodetect.geometry import boxes
 from geodetect.learning.augment.augmenter import Sample
 from geodetect.learning.data.images import IGNORED
+from geodetect.learning.loop import Arrays, Batch
 from geodetect.models.layers import decoded
 from geodetect.models.tpp.part_loss import part_anchors
-from geodetect.models.tpp.pcan import Predictions
+from geodetect.models.tpp.pcan import Predictions, anchors
 from geodetect.models.tpp.settings import PcanSettings
 
 
@@ -33,14 +35,22 @@ def match_anchors(anchors_px: np.ndarray, sample: Sample, settings: PcanSettings
     return classes, targets
 
 
-def pcan_losses(found: Predictions, samples: Sequence[Sample], settings: PcanSettings) -> dict[str, Tensor]:
-    anchors_px = boxes.around(found.anchor_centres.cpu().numpy(), found.anchor_sizes.cpu().numpy())
-    matches = zip(*(match_anchors(anchors_px, sample, settings) for sample in samples), strict=True)
-    classes, targets = (torch.from_numpy(np.stack(rows)).to(found.logits.device) for rows in matches)
-    positive, counted = classes == 1, classes != IGNORED
-    box_loss = torch.zeros_like(found.logits)
-    box_loss[positive] = _box_loss(found, positive, targets[positive], settings.giou_weight)
-    plants = positive.sum().clamp(min=10 * len(samples))
+def anchor_targets(samples: Sequence[Sample], settings: PcanSettings) -> Arrays:
+    anchors_px = _anchors_px(len(samples[0].rgba))
+    classes, targets = zip(*(match_anchors(anchors_px, sample, settings) for sample in samples), strict=True)
+    return {"anchor_classes": np.stack(classes), "anchor_boxes": np.stack(targets)}
+
+
+@cache
+def _anchors_px(side: int) -> np.ndarray:
+    # Column by column in memory, which is several times faster for arithmetic on one side of many boxes.
+    return np.asfortranarray(boxes.around(*(values.numpy() for values in anchors(side, side))))
+
+
+def pcan_losses(found: Predictions, batch: Batch, settings: PcanSettings) -> dict[str, Tensor]:
+    positive, counted = batch["anchor_classes"] == 1, batch["anchor_classes"] != IGNORED
+    box_loss = _box_loss(found, batch["anchor_boxes"], settings.giou_weight) * positive
+    plants = positive.sum().clamp(min=10 * len(positive))
     focal = sigmoid_focal_loss(found.logits, positive.float(), alpha=0.25, gamma=2) * counted
     losses = {"focal": focal.sum() / plants, "box": box_loss.sum() / plants}
     if settings.part_loss_weight:
@@ -54,10 +64,10 @@ def pcan_losses(found: Predictions, samples: Sequence[Sample], settings: PcanSet
     return losses
 
 
-def _box_loss(found: Predictions, positive: Tensor, targets: Tensor, giou_weight: float) -> Tensor:
-    anchors = positive.nonzero()[:, 1]
-    centres, sizes, deltas = found.anchor_centres[anchors], found.anchor_sizes[anchors], found.deltas[positive]
-    shifts = ((targets[:, :2] + targets[:, 2:]) / 2 - centres) / sizes
-    wanted = torch.cat([shifts, torch.log((targets[:, 2:] - targets[:, :2]) / sizes)], dim=1)
-    giou = generalized_box_iou_loss(decoded(deltas, centres, sizes), targets)
-    return smooth_l1_loss(deltas, wanted, reduction="none").sum(dim=1) + giou_weight * giou
+def _box_loss(found: Predictions, targets: Tensor, giou_weight: float) -> Tensor:
+    """For every anchor, since picking out the positive ones would make a GPU wait."""
+    centres, sizes = found.anchor_centres, found.anchor_sizes
+    shifts = ((targets[..., :2] + targets[..., 2:]) / 2 - centres) / sizes
+    wanted = torch.cat([shifts, torch.log((targets[..., 2:] - targets[..., :2]) / sizes)], dim=-1)
+    giou = generalized_box_iou_loss(decoded(found.deltas, centres, sizes), targets)
+    return smooth_l1_loss(found.deltas, wanted, reduction="none").sum(dim=-1) + giou_weight * giou

@@ -6,16 +6,17 @@ import numpy as np
 from torch import Tensor, nn
 
 from geodetect.geometry import boxes
-from geodetect.learning.augment.augmenter import Augmenter, Sample, random_turn
-from geodetect.learning.centre_loss import centre_losses
+from geodetect.learning.augment.augmenter import Augmenter, Sample, pixels_of, random_turn
+from geodetect.learning.centre_loss import centre_losses, stacked_centre_targets
 from geodetect.learning.data.sampler import Sampler
-from geodetect.learning.loop import batch_of
-from geodetect.learning.pcan_loss import pcan_losses
-from geodetect.models.tpp.pcan import Pcan
+from geodetect.learning.loop import Arrays, Batch
+from geodetect.learning.pcan_loss import anchor_targets, pcan_losses
+from geodetect.models.tpp.pcan import STRIDES, Pcan
 from geodetect.models.tpp.settings import PcanSettings
 
 # Side and count of a batch's crops. The size varies so that the global context does not come to depend on it.
 BATCH_SHAPES = ((224, 12), (256, 10), (320, 7), (384, 5), (480, 4))
+PLANT_SHARE = 0.55  # of a batch
 
 
 def plant_turn(rng: np.random.Generator) -> np.ndarray:
@@ -28,6 +29,11 @@ def cut_out(box_px: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
     if rng.random() > 0.3:
         return None
     return box_px + np.tile(boxes.sizes(box_px), 2) * rng.uniform(0.03, 0.5, 4) * [-1, -1, 1, 1]
+
+
+def part_targets(samples: Sequence[Sample], settings: PcanSettings, stride: int) -> Arrays:
+    kinds = range(1, 1 + len(settings.part_kinds))
+    return stacked_centre_targets(samples, kinds, stride) if kinds else {}
 
 
 class PcanTask:
@@ -57,14 +63,17 @@ class PcanTask:
         centre = boxes.centres(box) + rng.uniform(-1, 1, 2) * slack * (1 if on_plant else 0.4)
         return self.augmenter.sample(image, centre, plant_turn(rng) * zoom, side, rng, cut_out(box, rng))
 
-    def losses(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
+    def draw(self, rng: np.random.Generator) -> Arrays:
         side, count = self.batch_shapes[rng.choice(len(self.batch_shapes))]
-        samples = [self.sample(side, index < 0.55 * count, rng) for index in range(count)]
-        found = self.network.predict(batch_of([sample.rgba for sample in samples], self.network))
-        losses = pcan_losses(found, samples, self.settings)
+        samples = [self.sample(side, index < PLANT_SHARE * count, rng) for index in range(count)]
+        parts = part_targets(samples, self.settings, STRIDES[0])
+        return {"rgba": pixels_of(samples)} | anchor_targets(samples, self.settings) | parts
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        found = self.network.predict(batch["rgba"])
+        losses = pcan_losses(found, batch, self.settings)
         if self.network.parts is not None:
-            kinds = range(1, 1 + len(self.settings.part_kinds))
             logits, parts_px = self.network.parts(found.pyramid[0])
-            heat, box = centre_losses(logits, parts_px, samples, kinds)
+            heat, box = centre_losses(logits, parts_px, batch)
             losses |= {"part_heat": 0.4 * heat, "part_box": box}
         return losses

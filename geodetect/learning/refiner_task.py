@@ -8,23 +8,27 @@ from torchvision.ops import generalized_box_iou_loss
 
 from geodetect.errors import VectorError
 from geodetect.geometry import boxes
-from geodetect.learning.augment.augmenter import Augmenter, Sample
+from geodetect.learning.augment.augmenter import Augmenter, Sample, pixels_of
 from geodetect.learning.augment.copy_paste import with_pasted_parts
 from geodetect.learning.centre_loss import centre_losses
 from geodetect.learning.data.hard_negatives import lies_apart
 from geodetect.learning.data.images import LabelledImage
 from geodetect.learning.data.sampler import Sampler
-from geodetect.learning.loop import batch_of
-from geodetect.learning.pcan_task import cut_out, plant_turn
+from geodetect.learning.loop import Arrays, Batch
+from geodetect.learning.pcan_task import cut_out, part_targets, plant_turn
 from geodetect.models.layers import cell_centres
 from geodetect.models.tpp.refiner import STRIDE, Refiner
 from geodetect.models.tpp.settings import PcanSettings
 
-PLANTS, OTHERS = 14, 10  # crops in a batch
+PLANT_SHARE = 0.6  # of a batch
 
 
 class RefinerTask:
-    def __init__(self, network: Refiner, settings: PcanSettings, sampler: Sampler, gsd_m: float) -> None:
+    def __init__(
+        self, network: Refiner, settings: PcanSettings, sampler: Sampler, gsd_m: float, batch: int = 24
+    ) -> None:
+        self.plants = round(PLANT_SHARE * batch)
+        self.others = batch - self.plants
         self.network, self.settings, self.sampler, self.gsd_m = network, settings, sampler, gsd_m
         self.frozen: list[nn.Module] = [network.backbone.stem]
 
@@ -54,19 +58,22 @@ class RefinerTask:
                 return image, box
         raise VectorError("The labelled ground is nearly all plants, and shows too little else. Widen --aoi.")
 
-    def losses(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
-        plants = [self.plant(rng) for _ in range(PLANTS)]
+    def draw(self, rng: np.random.Generator) -> Arrays:
+        """The plants come first."""
+        plants = [self.plant(rng) for _ in range(self.plants)]
         samples = [self.crop(image, image.boxes_px[row], rng) for image, row in plants]
-        samples += [self.crop(*self.other(rng), rng) for _ in range(OTHERS)]
-        refined = self.network.predict(batch_of([sample.rgba for sample in samples], self.network))
-        side = self.settings.refiner_crop_px
+        samples += [self.crop(*self.other(rng), rng) for _ in range(self.others)]
         true_px = np.array([sample.boxes_px[row] for sample, (_, row) in zip(samples, plants, strict=False)])
-        wanted = batch_of(true_px.clip(STRIDE / 2, side - STRIDE / 2), self.network)
-        found, cells = refined.boxes[:PLANTS], cell_centres(refined.mask_logits, STRIDE)
+        wanted = true_px.clip(STRIDE / 2, self.settings.refiner_crop_px - STRIDE / 2)
+        return {"rgba": pixels_of(samples), "boxes": wanted} | part_targets(samples, self.settings, STRIDE)
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        refined, wanted, side = self.network.predict(batch["rgba"]), batch["boxes"], self.settings.refiner_crop_px
+        found, cells = refined.boxes[: self.plants], cell_centres(refined.mask_logits, STRIDE)
         depth = torch.minimum(cells - wanted[:, None, None, :2], wanted[:, None, None, 2:] - cells)
         mask = torch.zeros_like(refined.mask_logits)
-        mask[:PLANTS] = (depth / STRIDE + 0.5).clamp(0, 1).prod(dim=-1)
-        is_plant = (torch.arange(len(samples), device=found.device) < PLANTS).float()
+        mask[: self.plants] = (depth / STRIDE + 0.5).clamp(0, 1).prod(dim=-1)
+        is_plant = (torch.arange(len(mask), device=found.device) < self.plants).float()
         losses = {
             "verdict": 0.5 * binary_cross_entropy_with_logits(refined.logits, 0.01 + 0.98 * is_plant),
             "edges": 4 * (found - wanted).abs().mean() / side,
@@ -75,6 +82,6 @@ class RefinerTask:
         }
         if self.network.parts is not None:
             logits, parts_px = self.network.parts(refined.features)
-            heat, box = centre_losses(logits, parts_px, samples, range(1, 1 + len(self.settings.part_kinds)))
+            heat, box = centre_losses(logits, parts_px, batch)
             losses |= {"part_heat": 0.15 * heat, "part_box": 0.3 * box}
         return losses

@@ -8,15 +8,15 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from geodetect.geometry import boxes
-from geodetect.learning.augment.augmenter import Augmenter, Sample, random_turn
-from geodetect.learning.centre_loss import centre_losses
+from geodetect.learning.augment.augmenter import Augmenter, Sample, pixels_of, random_turn
+from geodetect.learning.centre_loss import centre_losses, stacked_centre_targets
 from geodetect.learning.data.sampler import Sampler
-from geodetect.learning.loop import batch_of
+from geodetect.learning.loop import Arrays, Batch
 from geodetect.models.aircraft.proposals import EDGE_STRIDE
-from geodetect.models.aircraft.screen import Screen
+from geodetect.models.aircraft.screen import STRIDE, Screen
 
 SIDE_PX = 192
-BATCH = 24
+AIRCRAFT_SHARE = 0.65  # of a batch
 
 
 def aircraft_turn(rng: np.random.Generator) -> np.ndarray:
@@ -38,26 +38,29 @@ def apron_sample(
 
 
 def outlines(sample: Sample) -> np.ndarray:
-    """The edge map to learn. Labels are only boxes, so an object's edge is taken to be the ellipse inside its box."""
+    """The uint8 edge map to learn. Labels are only boxes, so an object's edge is the ellipse inside its box."""
     side = len(sample.rgba) // EDGE_STRIDE
     edges = np.zeros((side, side), np.uint8)
     for box in sample.boxes_px[sample.labels == 0] / EDGE_STRIDE:
         ellipse = ((boxes.centres(box) - 0.5).tolist(), boxes.sizes(box).tolist(), 0)
         cv2.ellipse(edges, ellipse, (255,), 1, cv2.LINE_AA)
-    return edges.astype(np.float32) / 255
+    return edges
 
 
 class ScreenTask:
     frozen: Sequence[nn.Module] = ()
 
-    def __init__(self, network: Screen, sampler: Sampler, gsd_m: float) -> None:
-        self.network, self.sampler, self.gsd_m = network, sampler, gsd_m
+    def __init__(self, network: Screen, sampler: Sampler, gsd_m: float, batch: int = 24) -> None:
+        self.network, self.sampler, self.gsd_m, self.batch = network, sampler, gsd_m, batch
 
-    def losses(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
-        samples = [apron_sample(self.sampler, self.gsd_m, index < 0.65 * BATCH, rng) for index in range(BATCH)]
-        logits, spots_px, edge_logits, _ = self.network.predict(
-            batch_of([sample.rgba for sample in samples], self.network)
-        )
-        heat, box = centre_losses(logits, spots_px, samples, range(1))
-        edges = binary_cross_entropy_with_logits(edge_logits, batch_of([outlines(v) for v in samples], self.network))
+    def draw(self, rng: np.random.Generator) -> Arrays:
+        on_aircraft = np.arange(self.batch) < AIRCRAFT_SHARE * self.batch
+        samples = [apron_sample(self.sampler, self.gsd_m, each, rng) for each in on_aircraft]
+        edges = np.stack([outlines(sample) for sample in samples])
+        return {"rgba": pixels_of(samples), "edges": edges} | stacked_centre_targets(samples, range(1), STRIDE)
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        logits, spots_px, edge_logits, _ = self.network.predict(batch["rgba"])
+        heat, box = centre_losses(logits, spots_px, batch)
+        edges = binary_cross_entropy_with_logits(edge_logits, batch["edges"] / 255)
         return {"heat": heat, "box": 3 * box, "edges": 15 * edges}

@@ -13,9 +13,10 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from geodetect.errors import ModelError
-from geodetect.learning.calibration import calibrated
+from geodetect.learning.calibration import Seen, calibrated, seen_by
 from geodetect.learning.data.images import LabelledImage
 from geodetect.learning.data.sampler import Sampler
+from geodetect.learning.distillation import DistilledTask
 from geodetect.learning.loop import Schedule, blend, train
 from geodetect.learning.stages import STAGES, task_for
 from geodetect.models.architectures import build_networks, settings_of
@@ -37,6 +38,8 @@ class Trainer:
     device: str = "cpu"
     rate_factor: float = 1.0  # scales every stage's learning rate
     keep: float = 0.0  # the share of a stage's starting weights in its result, which undoes overfitting
+    workers: int = 0  # as in `Schedule`
+    echoes: int = 0
 
     @cached_property
     def networks(self) -> nn.ModuleDict:
@@ -59,9 +62,19 @@ class Trainer:
         """The starting model's weights for a network, unless the card gives that network other layers."""
         weights = self.start.weights if self.start else {}
         own = {key.removeprefix(f"{name}."): values for key, values in weights.items() if key.startswith(f"{name}.")}
-        if own.keys() != network.state_dict().keys():
+        shapes = {key: tuple(values.shape) for key, values in network.state_dict().items()}
+        if {key: values.shape for key, values in own.items()} != shapes:
             return None
         return {key: torch.tensor(values) for key, values in own.items()}
+
+    def time_shares(self, sampler: Sampler) -> dict[str, float]:
+        """By network. One that the labels teach nothing keeps its weights."""
+        has_labels = {
+            "parts": any((image.labels > 0).any() for image in sampler.images),
+            "pose": any(image.poses is not None for image in sampler.images),
+        }
+        shares = {name: STAGES[name].time_share for name in self.networks if has_labels.get(name, True)}
+        return {name: share / sum(shares.values()) for name, share in shares.items()}
 
     def is_trained(self, name: str) -> bool:
         return (self.folder / f"{name}.json").exists()
@@ -79,28 +92,49 @@ class Trainer:
         sampler: Sampler,
         minutes: float,
         on_progress: Callable[[float], None] | None = None,
+        teacher: str | None = None,
         **options: Any,
     ) -> None:
         """Train one network. A killed run resumes from its checkpoint. `options` are the task's own."""
         stage = STAGES[name]
         rate = stage.learning_rate * self.rate_factor
-        schedule = Schedule(minutes, rate, stage.backbone_rate, seed=self.seed, device=self.device)
+        schedule = Schedule(
+            minutes,
+            rate,
+            stage.backbone_rate,
+            seed=self.seed,
+            device=self.device,
+            workers=self.workers,
+            echoes=self.echoes,
+        )
         checkpoint, record = self.folder / f"{name}.checkpoint", self.folder / f"{name}.part"
         before = copy.deepcopy(self.networks[name].state_dict())
-        steps = train(task_for(name, self.networks, self.card, sampler, **options), schedule, checkpoint, on_progress)
+        task = task_for(name, self.networks, self.card, sampler, **options)
+        steps = train(DistilledTask(task, teacher, self.device) if teacher else task, schedule, checkpoint, on_progress)
         blend(self.networks[name].state_dict(), before, self.keep)
         weights = {key: value.contiguous() for key, value in self.networks[name].state_dict().items()}
         (self.folder / f"{name}.safetensors").write_bytes(save(weights))
-        run = {**asdict(schedule), **options, "keep": self.keep, "steps": steps, "threads": torch.get_num_threads()}
+        run = {
+            **asdict(schedule),
+            **options,
+            "teacher": teacher,
+            "keep": self.keep,
+            "steps": steps,
+            "threads": torch.get_num_threads(),
+        }
         record.write_text(json.dumps([*self.history(name), run]))
         record.replace(record.with_suffix(".json"))
         checkpoint.unlink(missing_ok=True)
 
-    def finish(self, validation: Sequence[LabelledImage]) -> ModelFile:
-        """Export the networks, and calibrate them as users will run them."""
+    def finish(self, validation: Sequence[LabelledImage], folds: Sequence[Seen] = ()) -> ModelFile:
+        """Export the networks, and calibrate them as users will run them.
+
+        Where they have learnt every labelled site, `folds` are what other runs saw on the sites that each held out.
+        """
         recipe = {name: self.history(name) for name in self.networks}
-        with_targets = [image for image in validation if len(image.targets_px)]
+        with_targets = [image for image in [*validation, *(image for image, _ in folds)] if len(image.targets_px)]
         chosen = [*with_targets[:: 1 + len(with_targets) // SAMPLES], *validation[:: 1 + len(validation) // SAMPLES]]
         samples = [image.window(self.card.gsd_m) for image in chosen]
         model = exported(replace(self.card, recipe=recipe), self.networks, samples)
-        return replace(model, card=calibrated(detector_for(model.card, onnx_networks(model)), validation))
+        detector = detector_for(model.card, onnx_networks(model))
+        return replace(model, card=calibrated(detector, [*seen_by(detector, validation), *folds]))

@@ -1,94 +1,86 @@
-"""Training VGG on the boxes that the earlier stages hand it, their mistakes included."""
+"""Training VGG to correct a roughly located box, and to tell aircraft from what the earlier stages take for them."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
-from torchvision.ops import generalized_box_iou_loss
+from torchvision.ops import box_iou, generalized_box_iou_loss
 
 from geodetect.geometry import boxes
-from geodetect.learning.augment.augmenter import Augmenter, Sample
-from geodetect.learning.data.images import IGNORED, LabelledImage
+from geodetect.learning.augment.augmenter import Augmenter, Sample, pixels_of, random_turn
+from geodetect.learning.data.hard_negatives import ON_AIRCRAFT_IOU, is_off_aircraft
+from geodetect.learning.data.images import LabelledImage
 from geodetect.learning.data.sampler import Sampler
-from geodetect.learning.loop import batch_of
+from geodetect.learning.loop import Arrays, Batch
 from geodetect.learning.screen_task import aircraft_turn
 from geodetect.models.aircraft.classifier import Classifier
-from geodetect.models.aircraft.detector import AircraftDetector
-from geodetect.models.crops import with_alpha
+from geodetect.models.aircraft.settings import RlCnnSettings
 
-ON_AIRCRAFT_IOU = 0.3  # from here up, a located box is trained to move onto the aircraft
-
-
-class Handed:
-    """Located boxes in training images, drawn by weight."""
-
-    def __init__(self) -> None:
-        self.boxes: list[tuple[LabelledImage, np.ndarray]] = []
-        self._cumulative = [0.0]
-
-    def add(self, image: LabelledImage, box_px: np.ndarray, weight: float) -> None:
-        self.boxes.append((image, box_px))
-        self._cumulative.append(self._cumulative[-1] + weight)
-
-    def draw(self, rng: np.random.Generator, count: int) -> list[tuple[LabelledImage, np.ndarray]]:
-        rows = np.searchsorted(self._cumulative[1:], rng.random(count) * self._cumulative[-1])
-        return [self.boxes[row] for row in rows] if self.boxes else []
+AIRCRAFT_SHARE = 0.55  # of a batch
+MISTAKE_SHARE = 0.85  # of the others, once there are enough mistakes to draw from
 
 
-def handed_over(detector: AircraftDetector, sampler: Sampler) -> tuple[Handed, Handed]:
-    """Run the earlier stages over the images. Returns the located boxes on aircraft, and the others."""
-    aircraft, others = Handed(), Handed()
-    for image, weight in zip(sampler.images, sampler.weights, strict=True):
-        seen = detector.screen([with_alpha(image.window(detector.card.gsd_m))])[0]
-        located = detector.locate(seen, detector.restrict(detector.propose(seen)))
-        found_px = located.boxes_px * detector.card.gsd_m / image.gsd_m
-        sureness = np.ones(len(found_px)) if seen.spots is None else seen.spots.scores(None)[located.spots]
-        best = boxes.iou(found_px[:, None], image.targets_px).max(axis=1, initial=0)
-        ignored = boxes.iou(found_px[:, None], image.boxes_px[image.labels == IGNORED]).max(axis=1, initial=0)
-        for row in np.flatnonzero(ignored < ON_AIRCRAFT_IOU):
-            if best[row] >= ON_AIRCRAFT_IOU:
-                aircraft.add(image, found_px[row], weight)
-            else:
-                others.add(image, found_px[row], float(np.sqrt(sureness[row])))
-    for image, box_px in sampler.hard_negatives:
-        others.add(image, box_px, 2.0)
-    if not aircraft.boxes:  # the earlier stages have learnt nothing yet
-        for image in sampler.images:
-            for box_px in image.targets_px:
-                aircraft.add(image, box_px, 1.0)
-    return aircraft, others
+def crop_round(
+    image: LabelledImage,
+    box_px: np.ndarray,
+    turn: np.ndarray,
+    settings: RlCnnSettings,
+    gsd_m: float,
+    rng: np.random.Generator,
+) -> tuple[Sample, float]:
+    """The crop that a scan would cut round a box that is a little off `box_px`, and its zoom."""
+    roughness = rng.choice([1.0, 2.0])
+    longest = boxes.sizes(box_px).max() * np.exp(rng.normal(0, 0.1 * roughness))
+    zoom = settings.crop_px / (settings.crop_span * longest)
+    centre = boxes.centres(box_px) + rng.normal(0, 0.04 * roughness, 2) * longest
+    # A crop is never sharper than the working resolution, and is often cut from coarser imagery than that.
+    augmenter = Augmenter([], coarsest=max(1.3, 2.2 * gsd_m * zoom / image.gsd_m))
+    return augmenter.sample(image, centre, turn * zoom, settings.crop_px, rng), zoom
 
 
 class VggTask:
-    def __init__(self, network: Classifier, detector: AircraftDetector, sampler: Sampler, batch: int = 48) -> None:
-        self.network, self.settings, self.gsd_m, self.batch = network, detector.settings, detector.card.gsd_m, batch
+    def __init__(
+        self, network: Classifier, settings: RlCnnSettings, sampler: Sampler, gsd_m: float, batch: int = 48
+    ) -> None:
+        self.network, self.settings, self.sampler, self.gsd_m = network, settings, sampler, gsd_m
         self.frozen: list[nn.Module] = [network.backbone[:5]]
-        self.aircraft, self.others = handed_over(detector, sampler)
+        self.aircraft = round(AIRCRAFT_SHARE * batch)
+        self.others = batch - self.aircraft
 
-    def crop(self, image: LabelledImage, box_px: np.ndarray, rng: np.random.Generator) -> tuple[Sample, int | None]:
-        """A crop round a located box, slightly shaken, and the row of the aircraft that it is on."""
-        ious = boxes.iou(image.boxes_px, box_px) * (image.labels == 0)
-        row = int(ious.argmax()) if ious.max(initial=0) >= ON_AIRCRAFT_IOU else None
-        longest = boxes.sizes(box_px).max() * np.exp(rng.normal(0, 0.1))
-        zoom = self.settings.crop_px / (self.settings.crop_span * longest)
-        centre = boxes.centres(box_px) + rng.normal(0, 0.04, 2) * longest
-        # A crop is never sharper than the working resolution, and is often cut from coarser imagery than that.
-        augmenter = Augmenter([], coarsest=max(1.3, 2.2 * self.gsd_m * zoom / image.gsd_m))
-        return augmenter.sample(image, centre, aircraft_turn(rng) * zoom, self.settings.crop_px, rng), row
+    def other(self, rng: np.random.Generator) -> tuple[LabelledImage, np.ndarray]:
+        """A mistake of the earlier stages, or else an aircraft's box moved off it, which is often onto its wing."""
+        mistakes = self.sampler.hard_negatives
+        if rng.random() < min(MISTAKE_SHARE, len(mistakes) / 200):
+            return mistakes[rng.integers(len(mistakes))]
+        while True:
+            image, row = self.sampler.target(rng)
+            size = boxes.sizes(image.boxes_px[row]) * np.exp(rng.uniform(-1, 0.3))
+            box_px = boxes.around(boxes.centres(image.boxes_px[row]) + rng.normal(0, 1.5, 2) * size, size)
+            if is_off_aircraft(box_px[None], image)[0]:
+                return image, box_px
 
-    def losses(self, rng: np.random.Generator, progress: float) -> dict[str, Tensor]:
-        handed = self.others.draw(rng, int(0.4 * self.batch))
-        handed += self.aircraft.draw(rng, self.batch - len(handed))
-        crops = [self.crop(image, box_px, rng) for image, box_px in handed]
-        logits, found_px = self.network(batch_of([sample.rgba for sample, _ in crops], self.network))
-        on_aircraft = batch_of(np.array([row is not None for _, row in crops]), self.network)
-        true_px = np.array([sample.boxes_px[row] for sample, row in crops if row is not None], np.float32).reshape(
-            -1, 4
-        )
-        found_px = found_px[on_aircraft]
+    def draw(self, rng: np.random.Generator) -> Arrays:
+        """The aircraft come first."""
+        samples, true_px = [], []
+        for _ in range(self.aircraft):
+            image, row = self.sampler.target(rng)
+            sample, _ = crop_round(
+                image.only(row), image.boxes_px[row], aircraft_turn(rng), self.settings, self.gsd_m, rng
+            )
+            samples.append(sample)
+            true_px.append(sample.boxes_px[0])
+        for _ in range(self.others):
+            image, box_px = self.other(rng)
+            turn = random_turn(rng, tilt=rng.choice([0, np.pi / 4]))
+            samples.append(crop_round(image.as_background(), box_px, turn, self.settings, self.gsd_m, rng)[0])
+        return {"rgba": pixels_of(samples), "boxes": np.array(true_px)}
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        logits, found_px = self.network(batch["rgba"])
+        found_px = found_px[: self.aircraft]
         # The verdict is on the corrected box, so that one which still misses its aircraft ranks low.
-        ious = boxes.iou(found_px.detach().cpu().numpy(), true_px)
+        ious = box_iou(found_px.detach(), batch["boxes"]).diagonal()
         verdicts = torch.zeros_like(logits)
-        verdicts[on_aircraft] = batch_of(((ious - 0.3) / 0.3).clip(0, 1), self.network)
-        box_loss = generalized_box_iou_loss(found_px, batch_of(true_px, self.network), reduction="sum")
-        return {"verdict": binary_cross_entropy_with_logits(logits, verdicts), "box": 4 * box_loss / len(crops)}
+        verdicts[: self.aircraft] = (ious / ON_AIRCRAFT_IOU - 1).clamp(0, 1)
+        box_loss = generalized_box_iou_loss(found_px, batch["boxes"], reduction="sum")
+        return {"verdict": binary_cross_entropy_with_logits(logits, verdicts), "box": 4 * box_loss / len(logits)}

@@ -6,9 +6,11 @@ from torch import nn
 
 from geodetect.models.aircraft.agent import Agent
 from geodetect.models.aircraft.classifier import Classifier
+from geodetect.models.aircraft.pose import PoseNet
 from geodetect.models.aircraft.screen import Screen
 from geodetect.models.aircraft.settings import RlCnnSettings
 from geodetect.models.card import Card
+from geodetect.models.tpp.part_finder import PartFinder
 from geodetect.models.tpp.pcan import Pcan
 from geodetect.models.tpp.refiner import Refiner
 from geodetect.models.tpp.settings import PcanSettings
@@ -27,9 +29,13 @@ def build_networks(settings: PcanSettings | RlCnnSettings, pretrained: bool = Fa
         networks["pcan"] = Pcan(settings, pretrained)
         if settings.refiner:
             networks["refiner"] = Refiner(settings, pretrained)
+        if settings.part_finder:
+            networks["parts"] = PartFinder(settings, pretrained)
     else:
         if settings.screen:
             networks["screen"] = Screen(settings, pretrained)
         networks["agent"] = Agent(settings, pretrained)
         networks["vgg"] = Classifier(settings, pretrained)
+        if settings.pose_widths:
+            networks["pose"] = PoseNet(settings)
     return networks

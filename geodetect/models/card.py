@@ -53,6 +53,11 @@ class Card:
         return any(map(names_a_vehicle, self.labels)) if self.moves is None else self.moves
 
     @property
+    def measures(self) -> bool:
+        """Whether each find gets a heading, a length and a span."""
+        return bool(self.settings.get("pose_widths"))
+
+    @property
     def identity(self) -> str:
         """The `model` field of a result."""
         return f"{self.name}@{self.digest[:8]}"

@@ -30,12 +30,15 @@ class Detections:
     boxes_px: np.ndarray  # (n, 4) left, top, right, bottom in window pixels; a cut object's box may reach outside
     scores: np.ndarray  # (n,)
     labels: np.ndarray  # (n,) indices into `Card.labels + Card.part_labels`
+    # (n, 3), if `Card.measures`: heading in radians clockwise from up (NaN if unsure), and length and span in pixels.
+    poses: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(self.boxes_px[rows], self.scores[rows], self.labels[rows])
+        poses = None if self.poses is None else self.poses[rows]
+        return type(self)(self.boxes_px[rows], self.scores[rows], self.labels[rows], poses)
 
     @classmethod
     def empty(cls) -> Self:

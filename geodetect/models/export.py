@@ -25,7 +25,7 @@ from geodetect.models.torch_runtime import load_weights, wrapped
 from geodetect.models.tpp.settings import PcanSettings
 
 OPSET = 18
-CONVOLUTIONAL = ("pcan", "refiner", "screen", "vgg")
+CONVOLUTIONAL = ("pcan", "refiner", "parts", "screen", "vgg", "pose")
 _ANY_SIZE = Dim.DYNAMIC  # type: ignore[attr-defined]
 
 _Example = tuple[tuple[Tensor, ...], list[dict[int, Any]]]  # inputs for a network, and which of their dimensions vary
@@ -81,16 +81,16 @@ def _inputs_seen(card: Card, networks: nn.ModuleDict, samples: Sequence[Window])
     ]
     detector = detector_for(card, wrapped(networks))
     for window in samples:
-        detector.raw_detections([window])
+        detector.detect([window])
     for hook in hooks:
         hook.remove()
     return seen
 
 
 def _example(name: str, settings: PcanSettings | RlCnnSettings) -> _Example:
-    if name in ("pcan", "screen"):
+    if name in ("pcan", "parts", "screen"):
         return _window_example()
-    if isinstance(settings, PcanSettings) or name == "vgg":
+    if isinstance(settings, PcanSettings) or name in ("vgg", "pose"):
         side = settings.refiner_crop_px if isinstance(settings, PcanSettings) else settings.crop_px
         return (torch.ones(2, side, side, 4, dtype=torch.uint8),), [{0: _ANY_SIZE}]
     boxes_px = torch.tensor([[0.0, 0, 30, 30]] * 3)

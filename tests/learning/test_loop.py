@@ -1,9 +1,11 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 import torch
 
 from geodetect.learning.calibration import fit_logistic
-from geodetect.learning.loop import Schedule, train
+from geodetect.learning.loop import Schedule, batches, train
 from geodetect.models.raw_detections import sigmoid
 
 
@@ -14,10 +16,13 @@ class Line:
         torch.manual_seed(0)
         self.network, self.interrupt_at = torch.nn.Linear(1, 1), interrupt_at
 
-    def losses(self, rng, progress):
+    def draw(self, rng):
+        return {"x": rng.normal(size=(16, 1))}
+
+    def losses(self, batch, progress):
         if progress >= self.interrupt_at:
             raise KeyboardInterrupt
-        x = torch.tensor(rng.normal(size=(16, 1))).float()
+        x = batch["x"].float()
         return {"error": (self.network(x) - (3 * x - 1)).square().mean()}
 
 
@@ -28,6 +33,15 @@ def test_an_interrupted_run_ends_with_the_weights_of_a_whole_one(tmp_path):
         train(Line(interrupt_at=0.5), schedule, tmp_path / "checkpoint")
     assert train(resumed := Line(), schedule, tmp_path / "checkpoint") == 100
     assert resumed.network.weight.item() == whole.network.weight.item() == pytest.approx(3, abs=0.05)
+
+
+def test_workers_draw_the_same_batches_and_echoes_repeat_earlier_ones():
+    def first(count, **options):
+        return [batch["x"].sum().item() for batch in islice(batches(Line(), Schedule(1, **options)), count)]
+
+    fresh, echoed = first(4), first(12, workers=1, echoes=2)
+    assert echoed[::3] == fresh
+    assert all(total in fresh[: index // 3 + 1] for index, total in enumerate(echoed))
 
 
 def test_the_clock_ends_a_run():

@@ -9,7 +9,8 @@ import torch
 from examples.drawing import draw_airfield, draw_plants
 from geodetect.learning.agent_task import AgentTask, Replay, ious_after, rewards
 from geodetect.learning.data.sampler import Sampler
-from geodetect.learning.loop import Schedule, train
+from geodetect.learning.loop import Schedule, batches, train
+from geodetect.learning.parts_task import PartsTask
 from geodetect.learning.pcan_task import PcanTask
 from geodetect.learning.refiner_task import RefinerTask
 from geodetect.learning.screen_task import ScreenTask
@@ -56,7 +57,8 @@ def test_paper_pcan_trains_its_offsets_and_runs():
 def test_cmn_and_the_part_loss_are_switches(cmn, part_loss_weight):
     settings = replace(tpp.COMPACT, cmn=cmn, part_loss_weight=part_loss_weight, refiner=False)
     network = untrained("tpp", settings)[0]["pcan"]
-    losses = PcanTask(network, settings, PLANTS, 2.0, [(160, 2)]).losses(np.random.default_rng(0), 0)
+    task = PcanTask(network, settings, PLANTS, 2.0, [(160, 2)])
+    losses = task.losses(next(batches(task, Schedule(minutes=1))), 0)
     assert ("attention" in losses) == bool(part_loss_weight)
     assert all(loss > 0 and loss.requires_grad for loss in losses.values())
     assert any("offsets" in name for name in network.state_dict()) == cmn
@@ -65,6 +67,13 @@ def test_cmn_and_the_part_loss_are_switches(cmn, part_loss_weight):
 def test_refiner_trains():
     refiner = untrained("tpp", tpp.COMPACT)[0]["refiner"]
     assert learns(RefinerTask(refiner, tpp.COMPACT, PLANTS, 2.0), refiner.maps)
+
+
+def test_the_part_finder_trains_and_is_asked_only_round_plants():
+    networks, detector = untrained("tpp", replace(tpp.COMPACT, part_finder=True))
+    assert learns(PartsTask(networks["parts"], detector.settings, PLANTS, 2.0, batch=2), networks["parts"].parts.heat)
+    detector.networks["parts"] = None
+    assert not len(detector.detect([Window.all_valid(PLANTS.images[0].rgb[:64, :64])])[0])
 
 
 def test_paper_rlcnn_trains_and_runs():
@@ -76,7 +85,9 @@ def test_paper_rlcnn_trains_and_runs():
     small = replace(picture, rgb=picture.rgb[top : top + 128, left : left + 128].copy())
     small = replace(small, boxes_px=picture.boxes_px - np.array([left, top] * 2, np.float32))
     assert len(detector.detect([Window(small.rgb, np.ones((128, 128), bool))])[0])
-    assert learns(VggTask(networks["vgg"], detector, Sampler([small]), batch=3), networks["vgg"].verdict[1], steps=1)
+    assert learns(
+        VggTask(networks["vgg"], detector.settings, Sampler([small]), 1.0, batch=3), networks["vgg"].verdict[1], steps=1
+    )
     assert learns(AgentTask(networks["agent"], detector, Sampler([small]), batch=2), networks["agent"].q[0], steps=1)
 
 
@@ -86,7 +97,7 @@ def test_the_bundled_aircraft_model_trains_on_and_exports():
     detector = detector_for(model.card, wrapped(networks))
     for exploration in ("expert", "random"):
         assert learns(AgentTask(networks["agent"], detector, AIRFIELD, exploration, batch=8), networks["agent"].q[0])
-    assert learns(VggTask(networks["vgg"], detector, AIRFIELD, batch=8), networks["vgg"].box)
+    assert learns(VggTask(networks["vgg"], detector.settings, AIRFIELD, 1.0, batch=8), networks["vgg"].box)
     assert learns(ScreenTask(networks["screen"], AIRFIELD, 1.0), networks["screen"].spots.heat)
     saved = exported(model.card, networks, [AIRFIELD.images[0].window(1.0)])
     assert not any(b"site-packages" in graph.onnx for graph in saved.graphs.values())

@@ -27,6 +27,10 @@ class Sample:
     parts_labelled: bool
 
 
+def pixels_of(samples: Sequence[Sample]) -> np.ndarray:
+    return np.stack([sample.rgba for sample in samples])
+
+
 def random_turn(rng: np.random.Generator, tilt: float = 0.0, stretch: float = 0.08) -> np.ndarray:
     """A 2 x 2 matrix: one of the eight flips and quarter turns, a slight stretch, and up to `tilt` radians more."""
     angle = rng.integers(4) * np.pi / 2 + rng.uniform(-tilt, tilt)

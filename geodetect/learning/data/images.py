@@ -4,9 +4,10 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -28,6 +29,8 @@ class LabelledImage:
     valid: np.ndarray | None = None  # (height, width) bool, where some ground has no imagery or is ignored
     hard_negatives_px: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # finds that a user rejected
     kind: str = ""  # of scene, such as "desert", where the data say
+    # (n, 3): the nose's heading in radians clockwise from up, and length and span as shares of the box's longer side.
+    poses: np.ndarray | None = None  # NaN where one is not known
 
     @property
     def size_px(self) -> np.ndarray:
@@ -53,9 +56,13 @@ class LabelledImage:
         image = self.at(gsd_m)
         return Window.all_valid(image.rgb) if image.valid is None else Window(image.rgb, image.valid)
 
+    def only(self, row: int) -> Self:
+        """The image with one of its boxes."""
+        return replace(self, boxes_px=self.boxes_px[[row]], labels=self.labels[[row]], poses=None)
+
     def as_background(self) -> Self:
         """The image without its labels, as a negative for another target."""
-        return replace(self, boxes_px=self.boxes_px[:0], labels=self.labels[:0])
+        return replace(self, boxes_px=self.boxes_px[:0], labels=self.labels[:0], poses=None)
 
 
 def read_coco(path: Path, names: Sequence[str], finest_gsd_m: float = 0.0) -> list[LabelledImage]:
@@ -65,8 +72,8 @@ def read_coco(path: Path, names: Sequence[str], finest_gsd_m: float = 0.0) -> li
     annotations = defaultdict(list)
     for annotation in coco["annotations"]:
         annotations[annotation["image_id"]].append(annotation)
-    images = []
-    for listed in coco["images"]:
+
+    def read(listed: dict[str, Any]) -> LabelledImage:
         rows = annotations[listed["id"]]
         boxes = np.array([row["bbox"] for row in rows], np.float32).reshape(-1, 4)
         boxes[:, 2:] += boxes[:, :2]
@@ -76,16 +83,21 @@ def read_coco(path: Path, names: Sequence[str], finest_gsd_m: float = 0.0) -> li
             raise ValueError(f"{listed['file_name']} in {path} is not an image")
         about = {name: listed[name] for name in ("source", "site", "parts_labelled", "kind") if name in listed}
         image = LabelledImage(rgb, listed["gsd"], boxes, labels, **about)
-        images.append(image.at(finest_gsd_m) if image.gsd_m < finest_gsd_m else image)
-    return images
+        return image.at(finest_gsd_m) if image.gsd_m < finest_gsd_m else image
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(read, coco["images"]))
 
 
-def split_by_site(images: Sequence[LabelledImage], share: float) -> tuple[list[LabelledImage], list[LabelledImage]]:
-    """Return training and validation images: `share` of each source's sites are held out, the same ones each time."""
+def split_by_site(
+    images: Sequence[LabelledImage], share: float, fold: int = 0
+) -> tuple[list[LabelledImage], list[LabelledImage]]:
+    """Return training and validation images: the `fold`th `share` of each source's sites is held out."""
     sites = defaultdict(set)
     for image in images:
         sites[image.source].add(image.site)
     held_out: set[str] = set()
     for names in sites.values():
-        held_out.update(sorted(names, key=lambda site: zlib.crc32(site.encode()))[: round(share * len(names))])
+        shuffled, count = sorted(names, key=lambda site: zlib.crc32(site.encode())), share * len(names)
+        held_out.update(shuffled[round(fold * count) : round((fold + 1) * count)])
     return [p for p in images if p.site not in held_out], [p for p in images if p.site in held_out]

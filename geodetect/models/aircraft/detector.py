@@ -1,21 +1,24 @@
 """RL-CNN's stages, each fed by the one before: screen, restricted EdgeBoxes, agent, VGG."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from geodetect.geometry import boxes
+from geodetect.models.aircraft.measuring import measure
 from geodetect.models.aircraft.proposals import proposals_at_spots, proposals_in_window, within_limits
 from geodetect.models.aircraft.settings import RlCnnSettings
 from geodetect.models.card import Card
 from geodetect.models.crops import padded_batch, with_alpha
-from geodetect.models.detector import Window
+from geodetect.models.detector import Detections, Window
 from geodetect.models.raw_detections import CalibratedDetector, RawDetections, peaks
 from geodetect.models.refine import refine_boxes
 from geodetect.models.runtime import Networks
 
 APRON_PX = 64
+POSE_VIEWS = 2
+LEAST_SURE_NOSE = 0.3  # below this, the nose is nearly as often at the other end
 AGENT_BATCH_SAMPLES = 1_000_000  # bounds memory where the agent's state is a whole crop
 
 
@@ -52,6 +55,17 @@ class AircraftDetector(CalibratedDetector):
             {self.card.labels[0]: self.classify(seen, self.locate(seen, self.restrict(self.propose(seen))))}
             for seen in self.screen([with_alpha(window) for window in windows])
         ]
+
+    def detect(self, windows: Sequence[Window]) -> list[Detections]:
+        found = super().detect(windows)
+        return list(map(self._measured, windows, found)) if self.card.measures else found
+
+    def _measured(self, window: Window, found: Detections) -> Detections:
+        if not len(found):
+            return found
+        poses, sureness = measure(self.networks["pose"], with_alpha(window), found.boxes_px, self.settings, POSE_VIEWS)
+        poses[sureness < LEAST_SURE_NOSE, 0] = np.nan
+        return replace(found, poses=poses)
 
     def screen(self, pictures: Sequence[np.ndarray]) -> list[Screened]:
         if not self.settings.screen:

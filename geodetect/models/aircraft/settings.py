@@ -19,10 +19,12 @@ class RlCnnSettings:
     agent_hidden: tuple[int, int] = (128, 128)
     agent_end_iou: float = 0.75  # stopping is rewarded from here up; these proposals mostly start above the paper's
     vgg_layers: int = 16  # of VGG-16's 31 feature layers
+    vgg_widths: tuple[int, ...] = ()  # with no such layers: the channels of each block of a new, narrower VGG
     vgg_reduction: int = 96  # channels of a strided layer before the dense ones; 0 for none
     vgg_hidden: tuple[int, ...] = (128,)
     crop_px: int = 48
     crop_span: float = 1.5  # of the box's longer side: the ground that VGG is shown
+    pose_widths: tuple[int, ...] = ()  # the same for the network that measures each aircraft; empty for none
 
 
 COMPACT = RlCnnSettings()

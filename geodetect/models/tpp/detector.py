@@ -15,6 +15,7 @@ from geodetect.models.runtime import Networks
 from geodetect.models.tpp.settings import PcanSettings
 
 PART_FLOOR = 0.05
+PART_MARGIN_PX = 40  # round a plant: a tower on its edge is seen whole
 HOPELESS_LOGIT = -2.6  # of PCAN's logit plus half the refiner's: too low to end even as a near miss
 SETTLED_IOU = 0.8  # a box that a later round moves less than this needs no more
 
@@ -33,6 +34,7 @@ class PlantDetector(CalibratedDetector):
     def __init__(self, card: Card, networks: Networks, batch_size: int = 1) -> None:
         super().__init__(card, batch_size)
         self.networks, self.settings = networks, PcanSettings(**card.settings)
+        self._kinds = range(len(self.settings.part_kinds))
 
     def raw_detections(self, windows: Sequence[Window]) -> list[dict[str, RawDetections]]:
         settings, scale = self.settings, self.settings.input_scale
@@ -41,11 +43,26 @@ class PlantDetector(CalibratedDetector):
         answers = []
         for rgba, logits, found_px, *parts in zip(pictures, *self.networks["pcan"](padded_batch(shrunk)), strict=True):
             plants = _proposals(logits, found_px / scale, settings.proposal_floor)
-            by_label = {self.card.labels[0]: self._refined(rgba, plants) if settings.refiner else plants}
-            for index, kind in enumerate(settings.part_kinds):
-                by_label[kind] = likely(parts[0][..., index], parts[1] / scale, PART_FLOOR)
-            answers.append(by_label)
+            if settings.refiner:
+                plants = self._refined(rgba, plants)
+            if settings.part_finder and settings.part_kinds:
+                by_kind = self._parts_of(rgba, plants.boxes_px)
+            else:
+                by_kind = [likely(parts[0][..., kind], parts[1] / scale, PART_FLOOR) for kind in self._kinds]
+            answers.append({self.card.labels[0]: plants, **dict(zip(settings.part_kinds, by_kind, strict=True))})
         return answers
+
+    def _parts_of(self, rgba: np.ndarray, plants_px: np.ndarray) -> list[RawDetections]:
+        """By kind. Only the ground round the plants is searched."""
+        by_kind = [[RawDetections(np.zeros((0, 4), np.float32), np.zeros((0, 1), np.float32))] for _ in self._kinds]
+        regions_px = plants_px + np.array([-1, -1, 1, 1]) * PART_MARGIN_PX
+        for left, top, right, bottom in regions_px.clip(0, rgba.shape[1::-1] * 2).astype(int):
+            if right > left and bottom > top:
+                logits, parts_px = self.networks["parts"](padded_batch([rgba[top:bottom, left:right]]))
+                parts_px = parts_px + np.array([left, top] * 2, np.float32)
+                for kind in self._kinds:
+                    by_kind[kind].append(likely(logits[..., kind], parts_px, PART_FLOOR))
+        return [RawDetections(*map(np.concatenate, zip(*pieces, strict=True))) for pieces in by_kind]
 
     def _refined(self, rgba: np.ndarray, plants: RawDetections) -> RawDetections:
         settings, boxes_px = self.settings, plants.boxes_px.copy()

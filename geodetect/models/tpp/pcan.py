@@ -29,6 +29,17 @@ class Predictions(NamedTuple):
     anchor_sizes: Tensor  # (anchors, 2)
 
 
+def anchors(height: int, width: int, device: torch.device | None = None) -> tuple[Tensor, Tensor]:
+    """The centres and sizes, each (anchors, 2), for a picture of this size."""
+    shapes, centres, sizes = torch.tensor(ANCHOR_SHAPES, device=device), [], []
+    for stride in STRIDES:
+        level = shapes.new_empty((height + stride - 1) // stride, (width + stride - 1) // stride)
+        centre, size = torch.broadcast_tensors(cell_centres(level, stride)[:, :, None], shapes * stride)
+        centres.append(centre.reshape(-1, 2))
+        sizes.append(size.reshape(-1, 2))
+    return torch.cat(centres), torch.cat(sizes)
+
+
 def subnet(channels: int, depth: int, outputs: int, bias: float = 0.0) -> nn.Sequential:
     layers: list[nn.Module] = []
     for _ in range(depth):
@@ -44,7 +55,7 @@ class Pcan(nn.Module):
     def __init__(self, settings: PcanSettings, pretrained: bool = False) -> None:
         super().__init__()
         channels = settings.channels
-        self.backbone = ResNetStages(settings.backbone, pretrained, c5_channels=settings.last_stage_channels)
+        self.backbone = ResNetStages(settings.backbone, pretrained, last_channels=settings.last_stage_channels)
         self.reduce = nn.ModuleList(nn.Conv2d(inputs, channels, 1) for inputs in self.backbone.channels)
         # CMN's deformable convolution stands in for the plain 3 x 3 that a feature pyramid has on each level.
         self.cmn = nn.ModuleList(Cmn(channels) for _ in range(3)) if settings.cmn else None
@@ -53,6 +64,7 @@ class Pcan(nn.Module):
         self.p7 = nn.Sequential(nn.ReLU(), nn.Conv2d(channels, channels, 3, stride=2, padding=1))
         self.classify = subnet(channels, settings.head_depth, len(ANCHOR_SHAPES), bias=-4.6)
         self.regress = subnet(channels, settings.head_depth, 4 * len(ANCHOR_SHAPES))
+        self.reports_parts = not settings.part_finder  # or else they only teach it what plants are made of
         self.parts = (
             nn.Sequential(conv_bn_relu(channels, channels), CentreHead(channels, len(settings.part_kinds), STRIDES[0]))
             if settings.part_kinds
@@ -77,20 +89,15 @@ class Pcan(nn.Module):
     def predict(self, rgba: Tensor) -> Predictions:
         pyramid = self.pyramid(rgba)
         batch = rgba.shape[0]
-        shapes = torch.tensor(ANCHOR_SHAPES, device=rgba.device)
-        logits, deltas, centres, sizes = [], [], [], []
-        for level, stride in zip(pyramid, STRIDES, strict=True):
+        logits, deltas = [], []
+        for level in pyramid:
             logits.append(self.classify(level).permute(0, 2, 3, 1).reshape(batch, -1))
             deltas.append(self.regress(level).permute(0, 2, 3, 1).reshape(batch, -1, 4))
-            centre, size = torch.broadcast_tensors(cell_centres(level, stride)[:, :, None], shapes * stride)
-            centres.append(centre.reshape(-1, 2))
-            sizes.append(size.reshape(-1, 2))
-        return Predictions(
-            pyramid, torch.cat(logits, 1).float(), torch.cat(deltas, 1).float(), torch.cat(centres), torch.cat(sizes)
-        )
+        centres, sizes = anchors(rgba.shape[1], rgba.shape[2], rgba.device)
+        return Predictions(pyramid, torch.cat(logits, 1).float(), torch.cat(deltas, 1).float(), centres, sizes)
 
     def forward(self, rgba: Tensor) -> tuple[Tensor, ...]:
-        """Returns each anchor's logit and box, then the part head's logits and boxes if there is one."""
+        """Returns each anchor's logit and box, then the part head's logits and boxes if it reports them."""
         found = self.predict(rgba)
         plants = found.logits, decoded(found.deltas, found.anchor_centres, found.anchor_sizes)
-        return plants if self.parts is None else (*plants, *self.parts(found.pyramid[0]))
+        return (*plants, *self.parts(found.pyramid[0])) if self.parts and self.reports_parts else plants

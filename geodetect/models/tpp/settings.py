@@ -17,6 +17,7 @@ class PcanSettings:
     negative_iou: float = 0.3
     giou_weight: float = 1.0
     part_kinds: tuple[str, ...] = ("cooling_tower", "chimney", "coal_yard")
+    part_finder: bool = False  # parts come from a network of their own, which sees each plant at full detail
     refiner: bool = True
     refiner_crop_px: int = 160
     refiner_span: float = 1.8  # of the box's longer side: the ground that a crop shows
