@@ -71,6 +71,9 @@ def scan(
     bands: Bands | None = None,
     date: str | Day | None = None,
     height: float | Place | None = None,
+    zoom: int | None = None,
+    collection: str | None = None,
+    when: str | None = None,
     output: Place | None = None,
     overwrite: bool = False,
     report: Place | None = None,
@@ -82,7 +85,7 @@ def scan(
 
     Args:
         scene: A path or URL, an open rasterio dataset, a rioxarray DataArray, or a (height, width, bands) array.
-            An array needs `gsd`, or `transform` and `crs`.
+            An array needs `gsd`, or `transform` and `crs`. A service (XYZ, WMTS, WMS, STAC API) needs `aoi`.
         target: "aircraft" or "tpp", for a bundled model.
         model: A model file, or what `load_detector` returns. It needs no `target`.
         device: "auto", "cpu" or "cuda".
@@ -97,6 +100,9 @@ def scan(
         bands: Red, green and blue, counted from 1, as in (5, 3, 2); or one band.
         date: When the imagery was taken. With no time zone it is in UTC.
         height: For a scene that only RPCs place: the ground's height in metres above the ellipsoid, or a DEM.
+        zoom: The level of a tile service. By default the one that suits the model.
+        collection: Of a STAC API.
+        when: Which STAC items, as in "2018/2024", "2024-05" or "2024-05-01/..". By default all.
         output: Also write all layers to this file. An interrupted call then resumes.
         overwrite: Replace the results in an existing file. The user's work in it is kept.
         report: Also write an HTML report to this file.
@@ -119,6 +125,9 @@ def scan(
         bands=bands,
         date=date,
         height=height,
+        zoom=zoom,
+        collection=collection,
+        when=when,
         output=output,
         overwrite=overwrite,
         report=report,
@@ -146,6 +155,9 @@ def inventory(
     bands: Bands | None = None,
     date: str | Day | None = None,
     height: float | Place | None = None,
+    zoom: int | None = None,
+    collection: str | None = None,
+    when: str | None = None,
     output: Place | None = None,
     overwrite: bool = False,
     report: Place | None = None,
@@ -156,13 +168,14 @@ def inventory(
     A scene that fails is named in the result's `failures`, with a warning, and the others are finished.
 
     Args:
-        sources: Scenes as for `scan`, folders, deliveries, patterns, lists of scenes and STAC documents.
+        sources: Scenes as for `scan`, folders, deliveries, patterns, lists of scenes and STAC documents. With no
+            `aoi`, a service is asked for the ground round each site of `register`.
         target: "aircraft" or "tpp", for a bundled model.
         register: Known sites to look for. A DataFrame needs columns of latitude and longitude.
         match_distance: How far a find may lie from its site, in metres. By default 1,000 for plants, 500 for aircraft.
         scheduler: The address of a dask scheduler, whose workers scan the scenes.
         model, device, min_score, aoi, buffer, mask, clouds: As for `scan`, for every scene.
-        gsd, crs, transform, bands, date, height: Likewise.
+        gsd, crs, transform, bands, date, height, zoom, collection, when: Likewise.
         output: Also write all layers to this file. If it is an earlier inventory, only what has changed is scanned.
         overwrite: Replace a file that is no inventory, or drop the scenes and the register that are not named again.
         report, progress: As for `scan`.
@@ -187,6 +200,9 @@ def inventory(
         bands=bands,
         date=date,
         height=height,
+        zoom=zoom,
+        collection=collection,
+        when=when,
         output=output,
         overwrite=overwrite,
         report=report,

@@ -21,5 +21,9 @@ class ModelError(GeodetectError):
     """A model file cannot be loaded, or cannot run on the chosen device."""
 
 
+class MissingExtraError(ModelError):
+    """Something needs the [torch] or the [dask] extra, which is not installed."""
+
+
 class OutputError(GeodetectError):
     """A result cannot be written where it was asked for."""

@@ -26,8 +26,9 @@ from geodetect.results.reading import as_path
 from geodetect.results.schema import CHANGES, COVERAGE, REGISTER, as_layer
 from geodetect.scanning.options import ScanOptions, metres
 from geodetect.scanning.progress import Progress, ProgressBar
-from geodetect.sources.gathering import Gathered, gather, single_source
+from geodetect.sources.gathering import gather, gather_each_as_one
 from geodetect.sources.in_memory import as_place, is_one_scene
+from geodetect.sources.services.options import ServiceOptions
 
 Place = str | os.PathLike[str]
 _OPTIONS_WITH_GEOMETRY = ("aoi", "mask", "register", "labels")
@@ -91,15 +92,19 @@ def scan_or_inventory(
     transform: rasterio.Affine | None = None,
     match_distance: float | None = None,
     scheduler: str | None = None,
+    zoom: int | None = None,
+    collection: str | None = None,
+    when: str | None = None,
     **options: Any,
 ) -> Inventory:
     """`options` are `register` and those of `ScanOptions.of`."""
     with ExitStack() as stack:
         progress = stack.enter_context(shown(progress))
+        asked = ServiceOptions.of(zoom, collection, when)
         if is_inventory:
-            gathered = gather(places_of(scenes, transform, stack))
+            gathered = gather(places_of(scenes, transform, stack), asked)
         else:
-            (gathered := Gathered()).add(single_source(as_place(scenes, transform, stack)))
+            gathered = gather_each_as_one([as_place(scenes, transform, stack)], asked)
         options = with_geometries_placed(options, gathered.sources.values())
         register = options.pop("register", None)
         request = Request(

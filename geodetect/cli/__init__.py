@@ -5,6 +5,7 @@ They import anything heavy inside the command, so that `--help` answers at once.
 
 import atexit
 import gc
+import io
 import os
 import pkgutil
 import sys
@@ -33,6 +34,9 @@ for _module in pkgutil.iter_modules(__path__):
 def main(arguments: list[str] | None = None) -> int:
     """Run a command, and return its exit status: 0 done, 1 failed, 2 wrong usage."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected, Windows gives them a code page that lacks most scripts
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Read here, not by click, since its own complaints must come as JSON too.
     as_json = "--progress=json" in arguments or ("--progress", "json") in pairwise(arguments)
     # A pool of BLAS threads slows the start, and takes cores from the model for matrices that are tiny.
@@ -50,10 +54,10 @@ def main(arguments: list[str] | None = None) -> int:
         error.show()
         return error.exit_code
     except click.ClickException as error:
-        show_error(f"{' '.join(error.format_message().split())} See --help.", as_json)
+        show_error(f"{' '.join(error.format_message().split())} See --help.", as_json, UsageError.__name__)
         return error.exit_code
     except GeodetectError as error:
-        show_error(str(error), as_json)
+        show_error(str(error), as_json, type(error).__name__)
         return 2 if isinstance(error, UsageError) else 1
     except MemoryError:
         show_error("There is not enough memory. Close other programs, or save the scene in tiles.", as_json)

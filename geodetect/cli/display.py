@@ -18,14 +18,15 @@ def _emit(event: str, **fields: Any) -> None:
     click.echo(json.dumps({"event": event, **fields}), err=True)
 
 
-def show_error(text: str, as_json: bool) -> None:
+def show_error(text: str, as_json: bool, code: str = "GeodetectError") -> None:
+    """`code` names the kind of error, for a program."""
     text = " ".join(text.splitlines())
     if "://" in text:  # click quotes arguments that it did not expect
         from geodetect.raster.source import without_secrets
 
         text = without_secrets(text)
     if as_json:
-        _emit("error", text=text)
+        _emit("error", text=text, code=code)
     else:
         click.echo(f"Error: {text}", err=True)
 

@@ -28,7 +28,8 @@ from geodetect.cli.display import Display
 def command(sources: tuple[str, ...], progress: str, **given: Any) -> None:
     """Scan many scenes into one list in which each object stands once.
 
-    A source is a raster, a folder, a zip, a pattern, a URL, a CSV list, or a STAC item or collection.
+    A source is a raster, a folder, a zip, a pattern, a URL, a CSV list, a STAC item or collection, or a service:
+    an address with {z}, {x} and {y}, a WMTS, a WMS or a STAC API, read in --aoi or else round the sites of --register.
     Run it into the same GeoPackage again, and only new or changed scenes are scanned.
     """
     from geodetect.cli.totals import totals_of

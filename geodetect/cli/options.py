@@ -48,6 +48,11 @@ reading = _together(
     click.option("--date", metavar="WHEN", help="When the imagery was taken, such as 2024-05-31T10:20Z."),
     click.option("--height", metavar="METRES|DEM", help="The ground's height, for a scene that only RPCs place."),
 )
+services = _together(
+    click.option("--zoom", type=int, metavar="Z", help="The level of a tile service; default: what suits the model."),
+    click.option("--collection", metavar="ID", help="The collection of a STAC API."),
+    click.option("--when", metavar="START/END", help="Only STAC items of these dates, such as 2018/2024."),
+)
 scanning = _together(
     click.option("--min-score", type=float, metavar="S", help="The lowest score of a detection; default: the model's."),
     aoi,
@@ -59,4 +64,5 @@ scanning = _together(
         "--clouds", type=click.Choice(["auto", "off"]), default="auto", help="Detect cloud, and leave it uncovered."
     ),
     reading,
+    services,
 )

@@ -8,6 +8,8 @@ import click
 from geodetect.cli import options
 from geodetect.cli.display import Display
 
+_MOST_NOTES = 10  # a service gives a scene for each area
+
 
 @click.command()
 @click.argument("scene")
@@ -18,7 +20,7 @@ from geodetect.cli.display import Display
 @options.overwrite
 @options.progress
 def command(scene: str, progress: str, **given: Any) -> None:
-    """Scan one scene: a raster file or a URL."""
+    """Scan one scene: a raster file, a URL, or the --aoi of a service (XYZ, WMTS, WMS, STAC API)."""
     from geodetect.cli.totals import totals_of
     from geodetect.pipeline import scan_or_inventory
     from geodetect.results.schema import CONFIDENT_SCORE
@@ -26,16 +28,16 @@ def command(scene: str, progress: str, **given: Any) -> None:
     started = time.monotonic()
     with Display(progress) as display:
         result = scan_or_inventory(scene, is_inventory=False, progress=display, **given)
-        (record,), derived, totals = result.scenes.records, result.derived, totals_of(result.derived)
-        for note in record.notes:
+        records, derived, totals = result.scenes.records, result.derived, totals_of(result.derived)
+        for note in list(dict.fromkeys(note for record in records for note in record.notes))[:_MOST_NOTES]:
             display.message(note)
-        area_km2 = record.area_km2 or 0
+        area_km2 = sum(record.area_km2 or 0 for record in records)
         counts = totals.figures | {
             "confident": int((derived.counted["score"] >= CONFIDENT_SCORE).sum()),
             "candidates": int(derived.finds["is_near_miss"].sum()),
             "parts": len(derived.tables["parts"]),
-            "windows": record.windows,
-            "second_looks": record.second_looks,
+            "windows": sum(record.windows for record in records),
+            "second_looks": sum(record.second_looks for record in records),
             "area_km2": round(area_km2, 4),
             "seconds": round(time.monotonic() - started, 2),
         }

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from geodetect.errors import GeodetectError, ModelError, OutputError, UsageError
+from geodetect.errors import GeodetectError, MissingExtraError, ModelError, OutputError
 from geodetect.inventories.jobs import Job, Watch, Work, perform
 from geodetect.raster.source import without_secrets
 from geodetect.scanning.progress import Progress
@@ -43,7 +43,9 @@ def cluster(address: str, job: Job, progress: Progress) -> Iterator[Workforce]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise UsageError("--scheduler needs dask. In geodetect's source folder, run: pip install '.[dask]'") from error
+        raise MissingExtraError(
+            "--scheduler needs dask. In geodetect's source folder, run: pip install '.[dask]'"
+        ) from error
     try:
         client = Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -13,6 +13,7 @@ import geodetect
 from geodetect.errors import GeodetectError, ModelError, SceneError, UsageError
 from geodetect.inventories.mosaic import scan_mosaic
 from geodetect.inventories.scene_edges import Seam
+from geodetect.inventories.widening import widened
 from geodetect.models import loading
 from geodetect.models.detector import Detector
 from geodetect.raster.source import Source
@@ -24,6 +25,7 @@ from geodetect.scanning.progress import Progress
 from geodetect.scanning.records import Record
 
 LARGE_WINDOWS = 20  # from this size on, a scene of an inventory has a progress bar of its own
+_MOST_WIDENINGS = 2
 _LOADING = threading.Lock()
 
 
@@ -96,6 +98,17 @@ def perform(job: Job, work: Work) -> Record | GeodetectError:
 
 def scan_source(source: Source, job: Job, detector: Detector) -> Record:
     """The record is blank if its key is a known one."""
+    record = _scan_once(source, job, detector)
+    # Only the tiles under the ground are fetched at first. A find at their edge gets those round it, and a new look.
+    for _ in range(_MOST_WIDENINGS if source.tiles else 0):
+        if (wider := widened(source, record, detector.card)) is None:
+            break
+        source = wider
+        record = replace(_scan_once(source, job, detector), key=record.key)
+    return record
+
+
+def _scan_once(source: Source, job: Job, detector: Detector) -> Record:
     with job.options.open(source) as scene:
         if scene.crs is None and job.why_crs:
             raise SceneError(f"{scene.name} has no CRS, so {job.why_crs}, or name the CRS with --crs.")

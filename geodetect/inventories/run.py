@@ -13,10 +13,12 @@ from geodetect.inventories.jobs import Job, ModelChoice, scan_source
 from geodetect.inventories.listing import observed_result, scenes_table
 from geodetect.inventories.updating import Scenes, Update
 from geodetect.models.card import Card, title_of
+from geodetect.models.detector import Detector
 from geodetect.results.derived import Derived, derive
 from geodetect.results.destination import check_destination
 from geodetect.results.output import Output, Written
 from geodetect.results.place_names import names_of
+from geodetect.results.reading import read_result
 from geodetect.results.result import Target
 from geodetect.results.schema import NAME, Layers
 from geodetect.results.store import needed_layers
@@ -70,7 +72,7 @@ class Inventory:
 
 def run(request: Request, output: Output | None, stored: list[Record], has_register: bool) -> Inventory:
     """`stored` and `has_register` are from `earlier_inventory`."""
-    options = request.options
+    options, gathered = request.options, request.gathered
     detector = request.model.load("cpu" if request.scheduler else None)
     card = detector.card
     _refuse_other_target([] if request.overwrite else stored, card)
@@ -81,22 +83,21 @@ def run(request: Request, output: Output | None, stored: list[Record], has_regis
             output.check_room(layers, Target.of(card))
             journal = stack.enter_context(Journal(output.journal_path))
         known = {record.key: record for record in (*stored, *(journal.scenes() if journal else ()))}
-        is_alone = len(request.gathered.sources) == 1 and not stored and request.register is None
+        if gathered.services:
+            _add_services(request, card, output if has_register and not request.overwrite else None)
+        is_single = len(gathered.sources) == 1 and not gathered.services
+        is_alone = is_single and not stored and request.register is None
         why_crs = None if is_alone else "it has no place in an inventory. Leave it out"
         why_crs = why_crs or (output.needs_crs_because() if output else None)
         job = Job(detector, options, why_crs, frozenset(known), journal)
 
-        if request.is_inventory:
-            if request.scheduler:
-                order = request.model.for_workers(detector)
-                workforce = cluster(request.scheduler, replace(job, model=order, journal=None), request.progress)
-            else:
-                workforce = local_threads(job)
-            update = Update(request.gathered, stored, known, card, request.overwrite, request.progress, journal)
-            with workforce as workers:
-                scenes = update.run(workers)
+        if request.is_inventory or not is_single:
+            update = Update(
+                gathered, stored, known, card, request.overwrite, request.progress, journal, request.is_inventory
+            )
+            scenes = _scan_many(request, update, job, detector)
         else:
-            (source,) = request.gathered.sources.values()
+            (source,) = gathered.sources.values()
             job = replace(job, known_keys=frozenset(), progress=request.progress, may_miss_aoi=False)
             scenes = Scenes(scanned=[scan_source(source, job, detector)])
 
@@ -104,6 +105,40 @@ def run(request: Request, output: Output | None, stored: list[Record], has_regis
         if journal:
             journal.delete()
     return Inventory(written, scenes, card)
+
+
+def _add_services(request: Request, card: Card, with_register: Output | None) -> None:
+    """`with_register` is the output, if it holds a register that is to be matched again."""
+    from geodetect.inventories.service_runs import wanted_by
+    from geodetect.sources.services.fetching import forecast
+
+    sites, reach_m = _sites(request.register), request.match_distance_m
+    if with_register and sites is None and request.options.aoi is None:
+        earlier = read_result(with_register.path).result
+        sites, reach_m = earlier.sites, reach_m or earlier.match_distance_m
+    request.gathered.add_services(wanted_by(card, request.options, sites, reach_m))
+    for line in forecast(request.gathered.sources.values(), card.gsd_m):
+        request.progress.message(line)
+
+
+def _scan_many(request: Request, update: Update, job: Job, detector: Detector) -> Scenes:
+    gathered = request.gathered
+    with ExitStack() as stack:
+        if request.scheduler:
+            order = replace(job, model=request.model.for_workers(detector), journal=None)
+            workers = stack.enter_context(cluster(request.scheduler, order, request.progress))
+        else:
+            workers = stack.enter_context(local_threads(job))
+        if not gathered.services:
+            return update.run(workers)
+        from geodetect.inventories.service_runs import tell_of_unseen_ground
+        from geodetect.sources.services.fetching import fetching_ahead
+
+        # A cluster's workers fetch for themselves.
+        with fetching_ahead(() if request.scheduler else gathered.sources.values(), gathered.options.client):
+            scenes = update.run(workers)
+        tell_of_unseen_ground(gathered, scenes.records, request.is_inventory, request.progress)
+        return scenes
 
 
 def _write(request: Request, scenes: Scenes, card: Card, output: Output | None, keeps_register: bool) -> Written:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from geodetect.errors import ModelError, UsageError
+from geodetect.errors import MissingExtraError, UsageError
 from geodetect.geometry import boxes
 from geodetect.geometry.geodesy import polygonal
 from geodetect.inputs.objects import Objects
@@ -63,7 +63,7 @@ def train_on_scenes(
     if not (isinstance(minutes, Real) and 0 < minutes < np.inf):
         raise UsageError(f"--minutes is {minutes!r}. Give a positive number.")
     if not all(map(find_spec, ("torch", "torchvision", "timm", "onnx", "onnxscript"))):
-        raise ModelError("Training needs PyTorch. In geodetect's source folder, run: pip install '.[torch]'")
+        raise MissingExtraError("Training needs PyTorch. In geodetect's source folder, run: pip install '.[torch]'")
     device = resolved_device(recipe.device)
     with ExitStack() as stack:
         inputs = [*(source.location for source in sources), *options.files]
@@ -146,7 +146,6 @@ def _trained(
     progress: Progress,
 ) -> ModelFile:
     # Imported last, so that a mistake in the inputs is reported without the wait for PyTorch.
-    from geodetect.learning.stages import STAGES
     from geodetect.learning.trainer import Trainer
 
     knows_target = parent is not None and parent.card.labels == card.labels
@@ -155,13 +154,13 @@ def _trained(
     rate_factor, keep = (FINE_TUNING_RATE, FINE_TUNING_KEEP) if knows_target else (1.0, 0.0)
     trainer = Trainer(folder, card, parent, device=device, rate_factor=rate_factor, keep=keep)
     sampler = Sampler(training)
-    for name in trainer.networks:
+    for name, share in trainer.time_shares(sampler).items():
         if not trainer.is_trained(name):
 
             def show(done: float, stage: str = f"training {name}") -> None:
                 progress.advance(stage, min(int(100 * done), 100), 100)
 
-            trainer.fit(name, sampler, minutes * STAGES[name].time_share, show)
+            trainer.fit(name, sampler, minutes * share, show)
     progress.message("Exporting the model, and checking it on the held-out objects.")
     model = trainer.finish(validation)
     if not (parent and knows_target):

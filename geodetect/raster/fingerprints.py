@@ -5,13 +5,13 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
 import rasterio
 
+from geodetect.errors import SceneError
 from geodetect.raster.bands import band_descriptions
 from geodetect.raster.source import Source, without_secrets
 
@@ -26,6 +26,16 @@ class Fingerprint:
 
 
 def fingerprint_of(source: Source, dataset: rasterio.DatasetReader) -> Fingerprint:
+    if tiles := source.tiles:  # a copy in the cache never changes
+        return Fingerprint(digest(tiles.copy, tiles.mark), digest(tiles.copy, tiles.mark, tiles.runs))
+    own = _of_one_file(source, dataset)
+    for band in source.green_blue:
+        with band.open() as band_dataset:
+            own = Fingerprint(own.content, digest(own.revision, _of_one_file(band, band_dataset).revision))
+    return own
+
+
+def _of_one_file(source: Source, dataset: rasterio.DatasetReader) -> Fingerprint:
     with source.reading():
         placement, bands = _header_marks(dataset)
         # QGIS rewrites .aux.xml whenever it has shown a raster, so that file counts only by its effect.
@@ -90,11 +100,17 @@ def _samples(path: Path, size: int, count: int) -> Iterator[bytes]:
 
 
 def _remote_marks(source: Source) -> tuple[str, str]:
-    request = source.request()
-    request.add_header("Range", f"bytes=0-{_SAMPLE_BYTES - 1}")
-    try:
-        with urlopen(request, timeout=30) as reply:
-            content = repr((source.name, reply.headers["Content-Range"], reply.read(_SAMPLE_BYTES)))
-            return content, repr((content, reply.headers["ETag"], reply.headers["Last-Modified"]))
-    except (OSError, HTTPException, ValueError):
-        return source.name, uuid.uuid4().hex  # not known to be unchanged, so nothing is reused
+    if source.cached:
+        version = source.cached.version()
+        content = repr((source.name, version["size"], source.cached.read(0, min(_SAMPLE_BYTES, version["size"]))))
+        return content, repr((content, version))
+    from geodetect.raster.remote.client import SHARED
+
+    with suppress(SceneError):
+        reply = SHARED.request(
+            source.location, headers={"Range": f"bytes=0-{_SAMPLE_BYTES - 1}"}, most_bytes=_SAMPLE_BYTES
+        )
+        if reply.status in (200, 206):
+            content = repr((source.name, reply.headers.get("Content-Range"), reply.body[:_SAMPLE_BYTES]))
+            return content, repr((content, reply.headers.get("ETag"), reply.headers.get("Last-Modified")))
+    return source.name, uuid.uuid4().hex  # not known to be unchanged, so nothing is reused

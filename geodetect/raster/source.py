@@ -1,6 +1,5 @@
 """Where a raster is, what it may be called in public, and how its failures read."""
 
-import base64
 import os
 import re
 import warnings
@@ -10,17 +9,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urlsplit
-from urllib.request import Request
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import rasterio
 from rasterio._err import CPLE_BaseError
 from rasterio.env import PROJDataFinder, set_proj_data_search_path
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
+import geodetect
 from geodetect.errors import SceneError
 
+if TYPE_CHECKING:
+    from geodetect.raster.remote.cached_file import CachedFile
+    from geodetect.raster.remote.tiles import TileSet
+
+USER_AGENT = f"geodetect/{geodetect.__version__}"
 RETILE = "Save it in tiles: gdal_translate -of COG IN OUT.tif"
 
 _URL = re.compile(r"https?://", re.IGNORECASE)
@@ -41,6 +45,7 @@ _STRICT_SETTINGS = {
     "GTIFF_IGNORE_READ_ERRORS": "NO",
 }
 _HTTP_SETTINGS = {
+    "GDAL_HTTP_USERAGENT": USER_AGENT,
     "GDAL_HTTP_MAX_RETRY": 3,
     "GDAL_HTTP_RETRY_DELAY": 0.5,
     "GDAL_HTTP_CONNECTTIMEOUT": 15,
@@ -87,6 +92,11 @@ class Source:
     acquired: datetime | None = None
     bands: tuple[int, ...] | None = None
     masks: tuple[str, ...] = ()  # cloud masks that came with it
+    green_blue: "tuple[Source, ...]" = ()  # the other two files, if this one holds only red
+    # Of a service's scene:
+    ground_wkb: bytes | None = None  # the part that is to be looked at, in degrees
+    tiles: "TileSet | None" = None  # its pixels, if `location` is only a header
+    cached: "CachedFile | None" = None  # the way to `location` through the cache
 
     @classmethod
     def of(cls, place: "str | os.PathLike[str] | Source") -> "Source":
@@ -140,7 +150,7 @@ class Source:
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
             if self.name.lower().endswith((".tif", ".tiff")):
                 options["NUM_THREADS"] = os.environ.get("GDAL_NUM_THREADS", "ALL_CPUS")
-            return rasterio.open(self._gdal_path, **options)
+            return self.cached.open(**options) if self.cached else rasterio.open(self._gdal_path, **options)
 
     def reading(self) -> Any:
         """The context for any read of pixels or metadata, in whichever thread."""
@@ -160,7 +170,11 @@ class Source:
                 **{key: value for key, value in settings.items() if key not in os.environ}, **_STRICT_SETTINGS
             ):
                 yield
+            if self.cached:
+                self.cached.raise_any_failure()
         except (RasterioError, CPLE_BaseError, UnicodeError, OSError) as error:
+            if self.cached:
+                self.cached.raise_any_failure()
             if re.search("too large block|integer overflow", cause := self._cause(error), re.IGNORECASE):
                 remedy = f"The limit is 2 GiB a block. {RETILE}"
             # Not chained: GDAL's own text holds the URL's secrets.
@@ -181,12 +195,3 @@ class Source:
             for secret in filter(None, (parts.query, parts.query.rpartition("/")[2], parts.password)):
                 text = text.replace(secret, "")
         return " ".join(without_secrets(text).split()).rstrip(".")[:200]
-
-    def request(self) -> Request:
-        """For `urlopen`, which does not take a password in the URL itself."""
-        parts = urlsplit(self.location.replace(" ", "%20"))
-        request = Request(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl())
-        if parts.username:
-            login = unquote(f"{parts.username}:{parts.password or ''}").encode()
-            request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login).decode()}")
-        return request

@@ -13,7 +13,9 @@ from geodetect.raster.levels import Span
 
 _LEAST_VALID_SHARE = 0.5
 _TOUCH_PX = 1.5
-_ROW = np.dtype([("box", "<f8", 4), ("score", "<f8"), ("label", "<i8"), ("clipped", "?"), ("window", "<f8", 4)])
+_ROW = np.dtype(
+    [("box", "<f8", 4), ("score", "<f8"), ("label", "<i8"), ("clipped", "?"), ("window", "<f8", 4), ("pose", "<f8", 3)]
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class GridDetections:
     def windows_px(self) -> np.ndarray:
         return self.table["window"]
 
+    @property
+    def poses(self) -> np.ndarray:
+        """As in `Detections`; NaN where the model gives none."""
+        return self.table["pose"]
+
     def __len__(self) -> int:
         return len(self.table)
 
@@ -52,10 +59,17 @@ class GridDetections:
 
     @classmethod
     def of(
-        cls, boxes_px: np.ndarray, scores: np.ndarray, labels: np.ndarray, clipped: np.ndarray, window: Span
+        cls,
+        boxes_px: np.ndarray,
+        scores: np.ndarray,
+        labels: np.ndarray,
+        clipped: np.ndarray,
+        window: Span,
+        poses: np.ndarray | None = None,
     ) -> Self:
         table = np.zeros(len(scores), _ROW)
-        for name, values in zip(_ROW.names or (), (boxes_px, scores, labels, clipped, window), strict=True):
+        columns = (boxes_px, scores, labels, clipped, window, np.nan if poses is None else poses)
+        for name, values in zip(_ROW.names or (), columns, strict=True):
             table[name] = values
         return cls(table)
 
@@ -93,7 +107,7 @@ def on_the_ground(
             tight = np.array([left + x, top + y, left + x + width, top + y + height])
             boxes_px[index] = np.where(tight != inner[index], tight + corner, boxes_px[index])
         clipped |= touching
-    return GridDetections.of(boxes_px, detections.scores, detections.labels, clipped, window)[keep]
+    return GridDetections.of(boxes_px, detections.scores, detections.labels, clipped, window, detections.poses)[keep]
 
 
 def _whole_pixels(boxes_px: np.ndarray, margin: int, shape: tuple[int, ...]) -> np.ndarray:

@@ -15,7 +15,9 @@ from pyproj.exceptions import CRSError
 
 from geodetect.errors import UsageError
 from geodetect.inputs.areas import Areas, Features, read_areas
+from geodetect.raster.band_files import BandFiles
 from geodetect.raster.dates import in_utc
+from geodetect.raster.fingerprints import digest
 from geodetect.raster.masks import Mask, digest_of, read_mask
 from geodetect.raster.scene import Scene
 from geodetect.raster.source import Source
@@ -74,6 +76,12 @@ class ScanOptions:
 
     def open(self, source: Source) -> Scene:
         source = replace(with_own_cloud_mask(source), acquired=self.date or source.acquired)
+        if source.tiles:
+            from geodetect.raster.remote.tile_scene import TileScene
+
+            return TileScene(source, source.tiles, self.bands)
+        if source.green_blue:
+            return BandFiles(source, self.crs, self.gsd, self.height)
         return Scene(source, self.crs, self.gsd, self.bands, self.height)
 
     @property
@@ -86,6 +94,7 @@ class ScanOptions:
         """Changes with any option. Areas count by their shapes, since QGIS hands them over in a new file each time."""
         dem = Source.of(self.height) if isinstance(self.height, str) else None
         inputs = [each and digest_of(each) for each in (self.aoi, self.mask, dem, *own_cloud_masks(scene))]
+        inputs += [digest(ground)] if (ground := scene.source.ground_wkb) else []
         plain = replace(self, aoi=None, mask=None, date=scene.acquired, height=None if dem else self.height)
         return repr((plain, inputs, scene.source.bands))
 

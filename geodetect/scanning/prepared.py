@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+import geopandas
 import shapely
 
 from geodetect.errors import SceneError, VectorError
@@ -20,8 +21,10 @@ from geodetect.raster.scene import Scene
 from geodetect.raster.source import Source
 from geodetect.raster.stretch import Stretch
 from geodetect.scanning.options import ScanOptions, own_cloud_masks
+from geodetect.sources.stored import as_scanned, stored_form
 
 MAX_WINDOWS = 2_000_000
+_SLACK_PX = 4
 _READING_OPTIONS = ("crs", "gsd", "bands", "height")
 
 Reading = dict[str, Any]  # as JSON: the options and the stretch that give a scene's pixels again
@@ -42,19 +45,27 @@ class PreparedScene:
     ground_px: shapely.Geometry  # what is to be looked at: in the area of interest, stored in the file, not masked
     stretch: Stretch | None
     marked_cloud_px: shapely.Geometry | None = None  # what its delivery's cloud mask, if any, took out of `ground_px`
+    own_px: shapely.Geometry | None = None  # of a service's scene: the areas, or the sites' ground, that it is for
 
     @classmethod
     def of(
         cls, scene: Scene, gsd_m: float, options: ScanOptions, overlap_px: int = 0, must_meet_aoi: bool = True
     ) -> Self:
         grid = Grid(scene, gsd_m)
-        aoi_px, ground_px = None, grid.footprint
+        aoi_px, own_px, ground_px = None, None, grid.footprint
         if options.aoi:
             aoi_px = on_grid(options.aoi, grid)
             ground_px = polygonal(ground_px.intersection(aoi_px))
             if ground_px.is_empty and must_meet_aoi:
                 raise OutsideAreaError(_miss(options.aoi, grid))
             shapely.prepare(aoi_px)
+        if scene.source.ground_wkb:
+            own = geopandas.GeoDataFrame(geometry=[shapely.from_wkb(scene.source.ground_wkb)], crs=WGS84)
+            # An AOI's own outline is exact, and this copy of it has been through degrees.
+            own_px = on_grid(Areas(scene.name, own), grid).buffer(_SLACK_PX if options.aoi else 0)
+            ground_px = polygonal(ground_px.intersection(own_px))
+            if ground_px.is_empty and must_meet_aoi:
+                raise OutsideAreaError(_miss(Areas("round the sites", own), grid))
         refuse_too_many_windows(scene, ground_px.area / (WINDOW_PX - overlap_px) ** 2)
         masked_px = masked_ground(options.mask, grid) if options.mask else shapely.MultiPolygon()
         if not masked_px.is_empty:
@@ -69,7 +80,7 @@ class PreparedScene:
             ground_px = polygonal(ground_px.intersection(grid.from_scene_px(stored)))
         wanted = None if ground_px.is_empty else grid.to_scene_px(ground_px).bounds
         stretch = scene.fit_stretch(wanted, grid.to_scene_px(masked_px))
-        return cls(grid, options, aoi_px, masked_px, ground_px, stretch, marked_cloud_px)
+        return cls(grid, options, aoi_px, masked_px, ground_px, stretch, marked_cloud_px, own_px)
 
     @property
     def scene(self) -> Scene:
@@ -85,14 +96,14 @@ class PreparedScene:
     def reading(self) -> Reading:
         options = {name: getattr(self.options, name) for name in _READING_OPTIONS}
         options["bands"] = options["bands"] or self.scene.source.bands
-        return {"options": options, "stretch": self.stretch and asdict(self.stretch)}
+        return {"options": options, "stretch": self.stretch and asdict(self.stretch)} | stored_form(self.scene.source)
 
 
 @contextmanager
 def prepared_again(source: Source, reading: Reading | None) -> Iterator[PreparedScene]:
     """The whole scene at its own resolution, looking as it did in an earlier scan. Format 1 stored no `reading`."""
     options = ScanOptions.of(**reading["options"]) if reading else ScanOptions()
-    with options.open(source) as scene:
+    with options.open(as_scanned(source, reading)) as scene:
         grid = Grid(scene, float(scene.placement.pixel_m.min()))
         stretch = (reading["stretch"] and Stretch(**reading["stretch"])) if reading else scene.fit_stretch()
         yield PreparedScene(grid, options, None, shapely.MultiPolygon(), grid.footprint, stretch)

@@ -13,6 +13,7 @@ from geodetect.models.card import Card
 from geodetect.raster.grid import Grid
 from geodetect.scanning.detections import GridDetections
 from geodetect.scanning.merge import merge, owned_parts
+from geodetect.scanning.poses import pose_columns
 from geodetect.scanning.prepared import PreparedScene, Reading
 from geodetect.scanning.seen_ground import Seen
 
@@ -66,6 +67,8 @@ def observed_layers(
     objects = merge(found[is_object], card)
     if aoi_px is not None:
         objects = objects[shapely.intersects_xy(aoi_px, *objects.centres_px.T)]
+    if prepared.own_px is not None:  # a site's find counts by its edge, wherever its centre lies
+        objects = objects[shapely.intersects(prepared.own_px, shapely.box(*objects.boxes_px.T))]
     parts, owners = owned_parts(found[~is_object], objects, card)
 
     min_score = prepared.min_score(card)
@@ -75,6 +78,8 @@ def observed_layers(
         "clipped": objects.clipped.tolist(),
         "model": [card.identity] * len(objects),
     }
+    if card.measures:
+        finds |= pose_columns(objects, grid)
     layers = {
         "detections": {name: values[:sure] for name, values in finds.items()},
         "candidates": {name: values[sure:] for name, values in finds.items()},

@@ -53,7 +53,8 @@ class GroundTally:
         clear = imaged if cloud.is_empty else polygonal(imaged.difference(cloud))
         enlarged = enlarged_ground(self._cells)
         sharp = clear if enlarged.is_empty else polygonal(clear.difference(shapely.make_valid(enlarged)))
-        if sharp.area < (1 - _REFUSED_SHARE) * clear.area:
+        # A service is often coarse in some places and fine in others, so there a coarse scene is only not covered.
+        if sharp.area < (1 - _REFUSED_SHARE) * clear.area and not prepared.scene.source.tiles:
             raise SceneError(
                 f"{prepared.scene.name}: its resolution is too coarse for {title_of(card.labels)}. Its pixels are "
                 f"{prepared.scene.gsd_m:.3g} m, but they were enlarged from imagery beyond the limit of "
@@ -63,6 +64,7 @@ class GroundTally:
         marked = prepared.marked_cloud_px
         whole = imaged.area + (marked.area if marked is not None else 0)
         wanted = prepared.grid.footprint if prepared.aoi_px is None else prepared.grid.footprint & prepared.aoi_px
+        wanted = wanted if prepared.own_px is None else wanted & prepared.own_px
         hidden = polygonal(shapely.union(cloud & imaged, prepared.masked_px & wanted))
         if not whole:
             return Seen(sharp, hidden_px=hidden)

@@ -29,7 +29,7 @@ _THUMBNAIL = word_among("browse|preview|thumb|thumbnail|quicklook")
 _SMALL_PICTURE = word_among("icon|layout|logo|ql")
 _MASK = word_among("masks?|msk|clouds?|cld|cloudmask|qa")
 _OLD_UDM = word_among("udm")
-_SAME_GROUND = 0.9
+SAME_GROUND = 0.9
 
 
 @dataclass(frozen=True)
@@ -167,9 +167,9 @@ def _mosaics_and_members(rasters: list[str], skipped: dict[str, str]) -> dict[st
             continue
         extents = shapely.box(*np.array([tile.bounds for tile in tiles.values()]).T)
         ground, dates = shapely.union_all(extents), {date_in(PurePath(file).name) for file in tiles}
-        is_whole = all(tile.crs == header.crs and tile.pixel >= header.pixel * _SAME_GROUND for tile in tiles.values())
+        is_whole = all(tile.crs == header.crs and tile.pixel >= header.pixel * SAME_GROUND for tile in tiles.values())
         is_whole = is_whole and ground.difference(shapely.box(*header.bounds)).area < 0.01 * ground.area
-        is_one_layer = len(dates) == 1 and ground.area > _SAME_GROUND * shapely.area(extents).sum()
+        is_one_layer = len(dates) == 1 and ground.area > SAME_GROUND * shapely.area(extents).sum()
         if all(file in skipped for file in tiles):
             reasons[mosaic] = skipped[next(iter(tiles))]
         elif is_whole and is_one_layer and dates <= {None, date_in(PurePath(mosaic).name)}:
@@ -191,7 +191,7 @@ def _shows_ground_of(better: list[str], file: str) -> bool:
             return True
         extents.append(shapely.box(*transform_bounds(other.crs, own.crs, *other.bounds)))
     return own is not None and (
-        (ground := shapely.box(*own.bounds)).intersection(shapely.union_all(extents)).area >= _SAME_GROUND * ground.area
+        (ground := shapely.box(*own.bounds)).intersection(shapely.union_all(extents)).area >= SAME_GROUND * ground.area
     )
 
 

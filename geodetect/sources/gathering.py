@@ -1,4 +1,4 @@
-"""From what the user names (files, folders, deliveries, patterns, URLs, lists, STAC) to the scenes to scan."""
+"""From what the user names (files, folders, deliveries, patterns, URLs, lists, STAC, services) to scenes."""
 
 import glob
 import os
@@ -8,11 +8,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
-from geodetect.errors import GeodetectError, SceneError
+from geodetect.errors import GeodetectError, SceneError, UsageError
 from geodetect.inputs.spreadsheet import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+from geodetect.raster.remote.addresses import public
 from geodetect.raster.source import Source, printable, without_secrets
 from geodetect.sources.delivery import RASTER_SUFFIXES, is_delivery, is_raster, only_product, read_delivery
 from geodetect.sources.scene_list import Entry, read_scene_list
+from geodetect.sources.services.kinds import STAC, STAC_API, Service, service_asked, service_named
+from geodetect.sources.services.options import ServiceOptions
+from geodetect.sources.services.wanted import Wanted
 
 _STAC_SUFFIXES = (".json", ".geojson")
 _METADATA = re.compile(r"(metadata|manifest)\.json$|(readme|license|_rpc)\.txt$|\.html?$|\.pdf$", re.IGNORECASE)
@@ -28,6 +32,9 @@ class Gathered:
     skipped: dict[str, str] = field(default_factory=dict)  # masks, thumbnails and lesser products, with the reason
     failures: dict[str, str] = field(default_factory=dict)
     lists: list[str] = field(default_factory=list)  # the lists and STAC documents that were read
+    services: list[Service] = field(default_factory=list)  # which `add_services` turns into scenes
+    options: ServiceOptions = field(default_factory=ServiceOptions)
+    has_stac: bool = False
 
     def add(self, source: Source) -> None:
         """A scene named twice is scanned once. URLs that differ only in their secrets may be different scenes."""
@@ -36,13 +43,31 @@ class Gathered:
             number += 1
             name = f"{source.name} ({number})"
         earlier = self.sources.get(name, source)
-        self.sources[name] = Source(
-            source.location,
-            name,
-            earlier.acquired or source.acquired,
-            earlier.bands or source.bands,
-            earlier.masks or source.masks,
+        self.sources[name] = replace(
+            source,
+            name=name,
+            acquired=earlier.acquired or source.acquired,
+            bands=earlier.bands or source.bands,
+            masks=earlier.masks or source.masks,
         )
+
+    def add_services(self, wanted: Wanted) -> None:
+        from geodetect.sources.services.scenes import scenes_of
+
+        for service in self.services:
+            try:
+                for source in scenes_of(service, wanted, self.options, self.failures):
+                    self.add(source)
+            except SceneError as error:
+                self.failures[service.name] = str(error)
+
+    def refuse_unused_options(self) -> None:
+        if self.failures:  # what could not be read may have been the service
+            return
+        if self.options.zoom is not None and all(service.kind == STAC_API for service in self.services):
+            raise UsageError("--zoom is for an XYZ, WMTS or WMS address, and none is given. Leave it out.")
+        if (self.options.collections or self.options.when) and not self.has_stac:
+            raise UsageError("--collection and --when choose STAC items, and no STAC is given. Leave them out.")
 
     def source(self, name: str) -> Source:
         """Also for a scene of an earlier run, of which only the name is known."""
@@ -71,8 +96,20 @@ def single_source(place: str | os.PathLike[str] | Source) -> Source:
     return source
 
 
-def gather(places: Iterable[str | os.PathLike[str] | Source]) -> Gathered:
-    gathered, texts = Gathered(), []
+def gather_each_as_one(places: Iterable[str | os.PathLike[str] | Source], options: ServiceOptions) -> Gathered:
+    """For `scan` and `train`: each place is one raster, a service or STAC, and one that cannot be used is an error."""
+    gathered = Gathered(options=options)
+    for place in places:
+        if isinstance(place, Source) or not _add_service_or_stac(gathered, Entry(os.fspath(place)), may_ask=True):
+            gathered.add(single_source(place))
+    for failure in gathered.failures.values():
+        raise SceneError(failure)
+    gathered.refuse_unused_options()
+    return gathered
+
+
+def gather(places: Iterable[str | os.PathLike[str] | Source], options: ServiceOptions | None = None) -> Gathered:
+    gathered, texts = Gathered(options=options or ServiceOptions()), []
     for place in places:
         if isinstance(place, Source):
             gathered.add(place)
@@ -83,7 +120,8 @@ def gather(places: Iterable[str | os.PathLike[str] | Source]) -> Gathered:
     gathered.add_delivery(list(sifted), Entry(""))
     for text in texts:
         if text not in sifted:
-            _add(gathered, Entry(text))
+            _add(gathered, Entry(text), may_ask=True)
+    gathered.refuse_unused_options()
     return gathered
 
 
@@ -96,32 +134,66 @@ def _exists(text: str) -> bool:
     return os.path.exists(text)  # noqa: PTH110 (Path.exists raises on a forbidden folder or a long URL)
 
 
-def _add(gathered: Gathered, entry: Entry) -> None:
+def _add(gathered: Gathered, entry: Entry, may_ask: bool = False) -> None:
     try:
-        _expand(gathered, entry)
+        if not entry.place.strip():
+            raise SceneError("One source is an empty text. Give a file, a folder or a URL.")
+        if not _add_service_or_stac(gathered, entry, may_ask):
+            _expand(gathered, entry)
     except GeodetectError as error:
-        gathered.failures[printable(without_secrets(entry.place).partition("?")[0])] = printable(str(error))
+        name = public(entry.place) if entry.place.startswith("http") else without_secrets(entry.place)
+        gathered.failures[printable(name.partition("?")[0])] = printable(str(error))
+
+
+def _add_service_or_stac(gathered: Gathered, entry: Entry, may_ask: bool) -> bool:
+    """False if it is neither. `may_ask` allows a request to find out, which would be too many for a list's rows."""
+    if not (service := service_named(entry.place)):
+        source = Source.of(entry.place)
+        if _looks_like_stac(source):
+            service = Service(STAC, source.location)
+        elif not (may_ask and (service := service_asked(source, gathered.options))):
+            return False
+    gathered.has_stac |= service.kind in (STAC, STAC_API)
+    if service.kind == STAC:
+        _add_stac(gathered, Source.of(service.address), entry)
+    else:
+        gathered.services.append(replace(service, acquired=entry.acquired))
+    return True
+
+
+def _looks_like_stac(source: Source) -> bool:
+    if not source.is_remote:
+        is_pattern = not _exists(source.location) and set(source.location) & set("*?[")
+        return source.location.lower().endswith(_STAC_SUFFIXES) and not is_pattern
+    path = PurePath(urlsplit(source.location).path)
+    suffix = path.suffix.lower()
+    return suffix in _STAC_SUFFIXES or ("collections" in path.parent.parts and suffix not in RASTER_SUFFIXES)
+
+
+def _add_stac(gathered: Gathered, source: Source, entry: Entry) -> None:
+    from geodetect.sources.stac import StacReader, name_of
+
+    reader, failed = StacReader(gathered.options, gathered.failures, gathered.lists), len(gathered.failures)
+    if reader.is_api(source):
+        gathered.services.append(Service(STAC_API, source.location, entry.acquired))
+        return
+    scenes = [each.source for each in reader.scenes(source)]
+    for scene in scenes:
+        gathered.add(replace(scene, acquired=entry.acquired or scene.acquired, masks=scene.masks + entry.masks))
+    if not scenes and len(gathered.failures) == failed:
+        is_filtered = gathered.options.when or gathered.options.collections
+        remedy = "Check --collection and --when" if is_filtered else "Give an item, or a collection that links to some"
+        raise SceneError(f"{name_of(source)} holds no STAC item{' that is asked for' * bool(is_filtered)}. {remedy}.")
 
 
 def _expand(gathered: Gathered, entry: Entry) -> None:
-    if not entry.place.strip():
-        raise SceneError("One source is an empty text. Give a file, a folder or a URL.")
     source = Source.of(entry.place)
-    path = urlsplit(source.location).path if source.is_remote else source.location
+    path = source.location
     suffix = PurePath(path).suffix.lower()
     if source.is_file and not _exists(path) and set(path) & set("*?["):
         _expand_pattern(gathered, replace(entry, place=path))
     elif source.is_file and _exists(path) and is_delivery(path):
         gathered.add_delivery([path], entry)
-    elif suffix in _STAC_SUFFIXES or (source.is_remote and "/collections/" in path and suffix not in RASTER_SUFFIXES):
-        from geodetect.sources.stac import read_stac
-
-        failed = len(gathered.failures)
-        scenes = list(read_stac(source, gathered.failures, gathered.lists))
-        for scene in scenes:
-            gathered.add(replace(scene, acquired=entry.acquired or scene.acquired, masks=scene.masks + entry.masks))
-        if not scenes and len(gathered.failures) == failed:
-            raise SceneError(f"{source.name} holds no STAC item. Give an item, or a collection that links to some.")
     elif source.is_file and suffix in TEXT_SUFFIXES + WORKBOOK_SUFFIXES:
         if path not in gathered.lists:  # a list may name itself
             gathered.lists.append(path)

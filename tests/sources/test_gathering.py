@@ -147,6 +147,7 @@ def test_no_secret_is_in_any_output_or_message(tmp_path, server, cheap_commands,
     assert run(capsys, *command)[1][-1]["unchanged"] == 3
 
 
-def test_urls_that_differ_only_in_their_query_are_all_scanned():
-    urls = [f"http://127.0.0.1/download?id={number}" for number in (1, 2, 1)]
-    assert list(gather(urls).sources) == ["http://127.0.0.1/download", "http://127.0.0.1/download (2)"]
+def test_urls_that_differ_only_in_their_query_are_all_scanned(server):
+    url = f"http://{server.host}/download"
+    scene(server.folder / "download")
+    assert list(gather([f"{url}?id={number}" for number in (1, 2, 1)]).sources) == [url, f"{url} (2)"]
