@@ -75,6 +75,7 @@ def scan_scene(
             ground = _sweep(prepared, plan, runner, seams, progress)
         found = GridDetections.joined(seams.found)
         seen = ground.seen(found, card)
+        found = GridDetections.joined() if seen.enlarged_share == 1 else found
     except SceneError:
         if journal and not scene.source.is_remote:  # most likely corrupt, and a new copy starts afresh anyway
             journal.abandon_if_short(blank.key)

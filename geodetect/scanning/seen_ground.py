@@ -53,8 +53,9 @@ class GroundTally:
         clear = imaged if cloud.is_empty else polygonal(imaged.difference(cloud))
         enlarged = enlarged_ground(self._cells)
         sharp = clear if enlarged.is_empty else polygonal(clear.difference(shapely.make_valid(enlarged)))
-        # A service is often coarse in some places and fine in others, so there a coarse scene is only not covered.
-        if sharp.area < (1 - _REFUSED_SHARE) * clear.area and not prepared.scene.source.tiles:
+        if sharp.area < (1 - _REFUSED_SHARE) * clear.area:
+            if prepared.scene.source.tiles:  # a service is often coarse in some places, and that is no failure
+                return Seen(shapely.MultiPolygon(), enlarged_share=1.0)
             raise SceneError(
                 f"{prepared.scene.name}: its resolution is too coarse for {title_of(card.labels)}. Its pixels are "
                 f"{prepared.scene.gsd_m:.3g} m, but they were enlarged from imagery beyond the limit of "

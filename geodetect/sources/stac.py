@@ -118,7 +118,9 @@ def name_of(document: Source) -> str:
 
 
 def _not_stac(document: Source) -> str:
-    return f"{name_of(document)} is no valid STAC item or collection. Check it, or leave it out."
+    return (
+        f"{name_of(document)} is no valid STAC item or collection. If it is a vector file of areas, give it as --aoi."
+    )
 
 
 def _request_of(target: Source, link: Fields) -> str:
