@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+WINDOW_PX = 900
+YOLO = "yolo"
+
 _TITLES = {"tpp": ("power plant", "power plants")}
 _VEHICLE = re.compile(r"(aircraft|airliner|(air|aero)?plane|jet|helicopter|ship|boat|vessel|vehicle|car|truck)s?")
 
@@ -22,7 +25,7 @@ def title_of(labels: tuple[str, ...], count: int = 2) -> str:
 @dataclass(frozen=True)
 class Card:
     name: str  # shown in results, with the start of `digest`
-    architecture: str  # "pcan" or "rlcnn"
+    architecture: str  # "pcan", "rlcnn" or YOLO
     labels: tuple[str, ...]
     gsd_m: float  # the working resolution
     coarsest_gsd_m: float  # coarser imagery is refused
@@ -53,6 +56,15 @@ class Card:
         return any(map(names_a_vehicle, self.labels)) if self.moves is None else self.moves
 
     @property
+    def window_px(self) -> int:
+        return self.settings.get("window_px", WINDOW_PX)
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether a score is the chance that the find is right."""
+        return self.architecture != YOLO
+
+    @property
     def measures(self) -> bool:
         """Whether each find gets a heading, a length and a span."""
         return bool(self.settings.get("pose_widths"))
@@ -60,4 +72,4 @@ class Card:
     @property
     def identity(self) -> str:
         """The `model` field of a result."""
-        return f"{self.name}@{self.digest[:8]}"
+        return f"{self.name}@{self.digest[:8]}" + ("" if self.is_calibrated else " (scores not calibrated)")

@@ -6,14 +6,14 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from geodetect.models.card import Card
+from geodetect.models.card import WINDOW_PX, Card
 
-WINDOW_PX = 900
+__all__ = ["WINDOW_PX", "Detections", "Detector", "Window"]
 
 
 @dataclass(frozen=True)
 class Window:
-    """A north-up picture at the model's working resolution, of any size up to `WINDOW_PX` a side."""
+    """A north-up picture at the model's working resolution, of any size up to `Card.window_px` a side."""
 
     rgb: np.ndarray  # (height, width, 3) uint8; what invalid pixels hold does not matter
     valid: np.ndarray  # (height, width) bool

@@ -74,6 +74,8 @@ def _opened(path: Path) -> Iterator[Any]:
     remedy = "Give a .safetensors model file made for geodetect, or leave out --model to use a bundled one."
     if not path.is_file():
         raise ModelError(f"There is no model file at {path}. {remedy}")
+    if path.suffix.lower() == ".onnx":
+        raise ModelError(f"{path} is an ONNX graph, which can scan but cannot be trained. {remedy}")
     if path.stat().st_size > MAX_BYTES:
         raise ModelError(f"{path} is larger than the 1 GiB that a model may be. {remedy}")
     try:

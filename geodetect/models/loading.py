@@ -1,13 +1,17 @@
 """Finds a model, and loads it as a detector on the right device."""
 
 import ctypes
+import math
 import sys
 from importlib.util import find_spec
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
 from geodetect.errors import ModelError, UsageError
 from geodetect.models.aircraft.detector import AircraftDetector
-from geodetect.models.card import Card
+from geodetect.models.card import YOLO, Card
+from geodetect.models.detector import Detector
 from geodetect.models.file import read_card, read_model
 from geodetect.models.raw_detections import CalibratedDetector
 from geodetect.models.runtime import Networks
@@ -31,8 +35,44 @@ def detector_for(card: Card, networks: Networks, batch_size: int = 1) -> Calibra
     return DETECTORS[card.architecture](card, networks, batch_size)
 
 
-def load_detector(target: str | None, model: str | Path | None = None, device: str = "auto") -> CalibratedDetector:
-    """Load `model`, or the bundled model for `target`."""
+def load_detector(
+    target: str | None, model: str | Path | None = None, device: str = "auto", model_gsd: float | None = None
+) -> Detector:
+    """Load `model`, or the bundled model for `target`. `model_gsd` is the resolution of an ONNX model, in metres."""
+    if model is not None and is_onnx(model):
+        return _yolo_detector(target, Path(model), device, model_gsd)
+    if model_gsd is not None:
+        raise UsageError("--model-gsd is for an ONNX model; geodetect's own know their resolution. Leave it out.")
+    return load_own_detector(target, model, device)
+
+
+def is_onnx(model: str | Path) -> bool:
+    return Path(model).suffix.lower() == ".onnx"
+
+
+def _yolo_detector(target: str | None, path: Path, device: str, gsd_m: float | None) -> Detector:
+    from geodetect.models.yolo.detector import YoloDetector
+
+    if device not in ("auto", "cpu"):
+        raise UsageError(f"An ONNX model runs on the CPU, not on {device!r}. Leave out --device.")
+    if gsd_m is not None and not (isinstance(gsd_m, Real) and 0 < gsd_m < math.inf):
+        raise UsageError(f"--model-gsd is {gsd_m!r}. Give a positive number of metres.")
+    return YoloDetector(path, gsd_m and float(gsd_m), target)
+
+
+def onnx_facts(path: Path) -> dict[str, Any]:
+    """What `info` shows of an ONNX model, which may not know its resolution."""
+    from geodetect.models.yolo.detector import names_of
+    from geodetect.models.yolo.graph import YoloGraph
+
+    graph = YoloGraph(path)
+    stated = graph.metadata
+    facts: dict[str, Any] = {"architecture": YOLO, "layout": graph.layout.name, "input_px": [graph.height, graph.width]}
+    facts |= {"labels": list(names_of(graph)), "gsd_m": stated.gsd_m, "threshold": stated.threshold}
+    return {"kind": "model", "name": path.stem, **facts, "calibrated": False, "terms": stated.licence or None}
+
+
+def load_own_detector(target: str | None, model: str | Path | None = None, device: str = "auto") -> CalibratedDetector:
     device = resolved_device(device)
     if model is None:
         if target is None:

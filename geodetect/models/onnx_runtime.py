@@ -13,17 +13,22 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()  # on Windows, and where the caller imported it first
 
 
+def cpu_options(threads: int | None = None) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # Spinning threads would take the cores from the other window in the model, and from decoding.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.enable_mem_pattern = False  # a plan is kept for every input shape, and edge windows have many
+    # ONNX Runtime ignores this convention, by which users and cluster workers limit threads.
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    options.intra_op_num_threads = threads or (int(limit) if limit.isdigit() else 0)
+    return options
+
+
 class OnnxNetwork:
     def __init__(self, model: ModelFile, name: str, threads: int | None = None) -> None:
         graph = model.graphs[name]
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        # Spinning threads would take the cores from the other window in the model, and from decoding.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.enable_mem_pattern = False  # a plan is kept for every input shape, and edge windows have many
-        # ONNX Runtime ignores this convention, by which users and cluster workers limit threads.
-        limit = os.environ.get("OMP_NUM_THREADS", "")
-        options.intra_op_num_threads = threads or (int(limit) if limit.isdigit() else 0)
+        options = cpu_options(threads)
         weights = [model.weights[f"{name}.{key}"].astype(np.float32) for key in graph.weight_names]
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights]
         options.add_external_initializers(list(graph.weight_names), values)

@@ -1,0 +1,1 @@
+"""Other people's YOLO detectors, from ONNX files."""
