@@ -1,6 +1,5 @@
 """What appeared and what is gone between two results, as layers."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +10,12 @@ from geodetect.analysis.comparing import CHANGES, Side, compare
 from geodetect.errors import VectorError
 from geodetect.geometry.geodesy import WGS84, reprojected
 from geodetect.models.card import title_of
-from geodetect.results.derived import Derived, coverage_table
+from geodetect.results.derived import coverage_table
 from geodetect.results.reading import read_result
-from geodetect.results.result import Result, geometries
+from geodetect.results.result import Comparison, Result, geometries
 from geodetect.results.schema import COMPARED_FIELDS, SIZE_FIELDS
 from geodetect.results.store import are_for_one_target
 from geodetect.scanning.progress import Progress
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    periods: dict[str, Derived]  # "before" and "after"
-    crs: CRS | None
-    changes: pandas.DataFrame
-    coverage: pandas.DataFrame
 
 
 def comparison_of(before: Path, after: Path, progress: Progress) -> Comparison:
@@ -34,7 +25,8 @@ def comparison_of(before: Path, after: Path, progress: Progress) -> Comparison:
     crs = first.crs if first.crs == second.crs else WGS84
     sides = {when: Side.of(derived) for when, derived in periods.items()}
     coverage = pandas.concat([_coverage(each.result, when, crs) for when, each in periods.items()], ignore_index=True)
-    return Comparison(periods, crs, _changes(sides, crs), coverage)
+    facts = {when: each.result.scene_facts[: len(each.result.scenes)] for when, each in periods.items()}
+    return Comparison(second.target, crs, _changes(sides, crs), coverage, facts)
 
 
 def _check_comparable(first: Result, second: Result, before: Path, after: Path, progress: Progress) -> None:

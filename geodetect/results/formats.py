@@ -1,4 +1,4 @@
-"""Writes the formats that hold one layer."""
+"""Writes the formats that hold one layer, and a layer with no ledger."""
 
 import warnings
 from pathlib import Path
@@ -13,6 +13,7 @@ import shapely
 from geodetect.geometry.geodesy import WGS84, to_wgs84
 from geodetect.inputs.paths import plain
 from geodetect.results.cells import type_of
+from geodetect.results.folders import without_folders
 from geodetect.results.schema import Layers
 
 DRIVERS = {
@@ -29,7 +30,7 @@ _GDAL_UTC = 100  # its flag for that time zone
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def _write_layer(table: geopandas.GeoDataFrame, path: Path, name: str, options: dict[str, Any] | None) -> None:
+def write_layer(table: geopandas.GeoDataFrame, path: Path, name: str, options: dict[str, Any] | None = None) -> None:
     kinds = set(table.geom_type.dropna()) or {"Polygon"}
     families = {kind.removeprefix("Multi") for kind in kinds}
     kind = "Unknown" if len(families) > 1 else max(kinds, key=len)
@@ -66,8 +67,8 @@ def _field_values(values: pandas.Series) -> np.ndarray:
 
 def write_single(layers: Layers, path: Path) -> None:
     """Write the first layer in a format that holds one, and the tables that go with it beside it as CSV."""
-    name, table = next(iter(layers.items()))
     suffix = path.suffix.lower()
+    name, table = next(iter((without_folders(layers) if suffix == ".kml" else layers).items()))
     if suffix == ".csv":
         write_csv(table, path, with_geometry=True)
     else:
@@ -77,7 +78,7 @@ def write_single(layers: Layers, path: Path) -> None:
         if suffix in (".shp", ".kml"):  # neither has a type for a time
             table = _with_times_as_text(table)
         options = {".geojson": {"RFC7946": "YES", "COORDINATE_PRECISION": "8"}, ".fgb": {"SPATIAL_INDEX": "NO"}}
-        _write_layer(table, path, name, options.get(suffix))
+        write_layer(table, path, name, options.get(suffix))
         if len(table):
             _check_whole(table, path)
     for beside in TABLES_BESIDE:

@@ -16,7 +16,7 @@ from geodetect.results import formats, geopackage
 from geodetect.results.derived import Derived, derive
 from geodetect.results.destination import Destination, Inputs, check_destination
 from geodetect.results.reading import read_layers
-from geodetect.results.result import Result, Target
+from geodetect.results.result import Comparison, Result, Target
 from geodetect.results.schema import CHANGES, FINDS, REGISTER, SCHEMA_OF, TABLE, Layers, as_layer
 from geodetect.results.single_layer import read_earlier_finds, read_earlier_layer, refuse_losing_notes
 from geodetect.results.store import Store, are_for_one_target, refuse_other_target
@@ -41,15 +41,18 @@ class Written:
 class Output(Destination):
     """A destination for layers, in the format that its suffix names."""
 
+    written_suffixes: tuple[str, ...] = tuple(formats.DRIVERS)
+
     def __init__(self, path: str | os.PathLike[str], overwrite: bool = False, inputs: Inputs = ()) -> None:
         super().__init__(path, overwrite, inputs)
         self._suffix = self.path.suffix.lower()
         self.journal_path = self.folder / "journal.sqlite"
 
     def __enter__(self) -> Self:
-        if self._suffix not in formats.DRIVERS:
+        if self._suffix not in self.written_suffixes:
             check_destination(self.path, True, self._inputs)
-            raise UsageError(f"{self.path.name} is in no format that is written. Use {', '.join(formats.DRIVERS)}.")
+            suffixes = ", ".join(self.written_suffixes)
+            raise UsageError(f"{self.path.name} is in no format that is written. Use {suffixes}.")
         return super().__enter__()
 
     def needs_crs_because(self) -> str | None:
@@ -66,7 +69,7 @@ class Output(Destination):
             elif self._suffix != ".gpkg":
                 self._check_files(layer_names, target)
 
-    def _check_files(self, layer_names: list[str], target: Target | None) -> None:
+    def check_files_beside(self, layer_names: list[str]) -> None:
         if self._suffix == ".shp":
             for raster in filter(Path.exists, map(self.path.with_suffix, _RASTERS_WITH_PRJ)):
                 raise OutputError(f"{self.path.name} would share its .prj with {raster.name}. Give it another name.")
@@ -75,6 +78,10 @@ class Output(Destination):
         for name in formats.TABLES_BESIDE:
             if name in layer_names:
                 check_destination(formats.path_beside(self.path, name), self._overwrite, self._inputs)
+
+    def _check_files(self, layer_names: list[str], target: Target | None) -> None:
+        self.check_files_beside(layer_names)
+        for name in formats.TABLES_BESIDE:
             if name in layer_names or self.path.exists():
                 refuse_losing_notes(formats.path_beside(self.path, name), SCHEMA_OF[name])
         if target is None:
@@ -105,13 +112,15 @@ class Output(Destination):
     def write_comparison(
         self, changes: pandas.DataFrame, coverage: pandas.DataFrame, crs: CRS | None
     ) -> pandas.DataFrame:
+        return self.write_changes(Comparison(Target((), (), False, 1, 0.5), crs, changes, coverage, {})).changes
+
+    def write_changes(self, comparison: Comparison) -> Comparison:
         with self.failures():
             if self._suffix == ".gpkg":
-                with self._writing(crs) as store:
-                    return store.write_comparison(changes, coverage, crs)
-            formats.write_single({CHANGES.name: as_layer(changes, crs)}, self.fresh_stage())
-            self.publish()
-            return changes
+                with self._writing(comparison.crs) as store:
+                    return store.write_comparison(comparison)
+            self.publish_single({CHANGES.name: as_layer(comparison.changes, comparison.crs)})
+            return comparison
 
     def _is_geopackage(self) -> bool:
         return self._suffix == ".gpkg" and geopackage.is_geopackage(self.path)
@@ -155,7 +164,11 @@ class Output(Destination):
         own = added.reindex(result.finds["stored_row"][table.index]).reset_index(drop=True)
         finds = as_layer(table.drop(columns=[name for name in own.columns if name in table]), result.crs)
         layers = derived.layers() | {"detections": finds.assign(**own)}
+        self.publish_single(layers)
+        return Written(derived, lambda: layers)
 
+    def publish_single(self, layers: Layers) -> None:
+        """The first layer, and the tables that go beside it."""
         stale = [
             name
             for name in formats.TABLES_BESIDE
@@ -166,7 +179,6 @@ class Output(Destination):
         for name in stale:
             if not self.is_input(path := formats.path_beside(self.path, name)):
                 path.unlink()
-        return Written(derived, lambda: layers)
 
     def _clear_the_way(self, arriving: list[Path]) -> None:
         """A Shapefile's old parts must never be read with the new ones."""

@@ -44,6 +44,11 @@ class Target:
         about = {"identity": card.identity, "lineage": list(card.lineage), "terms": card.terms, "scores": card.scores}
         return cls(card.labels, card.part_labels, card.objects_move, card.gsd_m, card.threshold, about)
 
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        tuples: dict[str, Any] = {name: tuple(fields[name]) for name in ("labels", "part_labels")}
+        return cls(**fields | tuples)
+
 
 @dataclass(frozen=True)
 class SceneFacts:
@@ -83,6 +88,17 @@ class Result:
     @cached_property
     def coverage(self) -> Coverage:
         return Coverage(to_wgs84(geometries(self.scenes), self.crs))
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `changes` made of two results."""
+
+    target: Target
+    crs: CRS | None
+    changes: pandas.DataFrame
+    coverage: pandas.DataFrame
+    scene_facts: dict[str, list[SceneFacts]]  # by period: "before" and "after"
 
 
 def geometries(table: pandas.DataFrame, name: str = "geometry") -> np.ndarray:

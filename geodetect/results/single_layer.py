@@ -51,6 +51,8 @@ def read_earlier_layer(path: Path, schema: Schema) -> pandas.DataFrame | None:
     if path.suffix.lower() == ".kml":  # GDAL adds the fields of a placemark
         is_empty = [name in ("Name", "Description", "description") and not layer[name].any() for name in layer.columns]
         layer = layer.drop(columns=[*layer.columns[is_empty], *_KML_FIELDS], errors="ignore")
+        if "id2" in layer:  # from GDAL 3.12 on, `id` is the placemark's own, and ours is renamed
+            layer = layer.assign(id=layer["id2"]).drop(columns="id2")
     if not isinstance(layer, geopandas.GeoDataFrame):
         return None
     # GeoJSON and KML leave out a field that is null throughout, as `review` may be.

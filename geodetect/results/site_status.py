@@ -28,6 +28,11 @@ _WIDE, _CLOUD_SIDE = 0.5, 0.1  # and within this distance, no more may be hidden
 _LEFT_OVER = 0.25  # how much farther a site goes for a find that no other site has
 
 
+def reach_of(result: Result) -> float:
+    """How far a find may lie from its site, in metres."""
+    return result.match_distance_m or REACH_PX * result.target.gsd_m
+
+
 @dataclass(frozen=True, eq=False)
 class SiteMatcher:
     """Its tables name a `site`, a `find` and an `acquisition` by their row numbers."""
@@ -40,7 +45,7 @@ class SiteMatcher:
 
     @property
     def reach_m(self) -> float:
-        return self.result.match_distance_m or REACH_PX * self.result.target.gsd_m
+        return reach_of(self.result)
 
     @property
     def _scale_m(self) -> float:

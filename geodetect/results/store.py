@@ -21,7 +21,7 @@ from geodetect.results.cells import cells_of
 from geodetect.results.derived import Derived, derive, register_table
 from geodetect.results.geopackage import Database
 from geodetect.results.place_names import names_of, zone_names
-from geodetect.results.result import Result, SceneFacts, Target, geometries
+from geodetect.results.result import Comparison, Result, SceneFacts, Target, geometries
 from geodetect.results.schema import (
     BOOLEAN,
     CHANGES,
@@ -89,7 +89,7 @@ class Store:
         return with_blanks_filled(replace(result, sites=self._sites()))
 
     def _from_state(self, state: dict[str, Any], crs: CRS | None) -> Result:
-        target = Target(**state["target"] | {name: tuple(state["target"][name]) for name in ("labels", "part_labels")})
+        target = Target.from_json(state["target"])
         finds = read_finds(self._layers[FINDS.name], target.part_labels, crs, self._place)
         scenes = _typed(state["scenes"], SCENE_FIELDS)
         coverage = self._table(COVERAGE.name, {"scene": TEXT}, crs).dropna().drop_duplicates("scene")
@@ -212,10 +212,25 @@ class Store:
             layer.replace(table, _partners(layer, table, renames), result.crs)
         return derived
 
-    def write_comparison(
-        self, changes: pandas.DataFrame, coverage: pandas.DataFrame, crs: CRS | None
-    ) -> pandas.DataFrame:
-        """Returns the changes with their ids: a row that the user has touched keeps its own."""
+    def failures(self) -> dict[str, str]:
+        """Of an inventory's scenes: the cause and the remedy."""
+        rows = (row.cells for row in self._layers[INVENTORY_SCENES.name].rows if row.fid)
+        return {cells["scene"]: cells["error"] for cells in rows if cells.get("error") and cells.get("scene")}
+
+    def comparison(self) -> Comparison:
+        """The one in the file, as the user has left it."""
+        crs = self._layers[CHANGES.name].crs_of(CHANGES.name)
+        changes, coverage = (self._table(schema.name, schema.fields, crs) for schema in (CHANGES, COVERAGE))
+        if state := geopackage.read_state(self._database, "comparison"):
+            facts = {when: [SceneFacts(**each) for each in own] for when, own in state["scene_facts"].items()}
+            return Comparison(Target.from_json(state["target"]), crs, changes, coverage, facts)
+        target = format1.target_of(changes.assign(score=1.0, verdict=None), coverage, ())
+        facts = {when: format1.facts_of(own, [1.0, 1.0]) for when, own in coverage.groupby("period")}
+        return Comparison(target, crs, changes, coverage, facts)
+
+    def write_comparison(self, comparison: Comparison) -> Comparison:
+        """Returns it with the ids of its changes: a row that the user has touched keeps its own."""
+        changes, coverage, crs = comparison.changes, comparison.coverage, comparison.crs
         self.check_room([CHANGES.name, COVERAGE.name], None)
         layer, scenes = self._layers[CHANGES.name], self._layers[COVERAGE.name]
         for each in (layer, scenes):
@@ -228,7 +243,10 @@ class Store:
         scenes.replace(
             coverage, scenes.partners(coverage, ["scene", "period"], ["geometry", "acquired", "period"]), crs
         )
-        return changes
+        facts = {when: [vars(each) for each in own] for when, own in comparison.scene_facts.items()}
+        state = {"target": asdict(comparison.target), "scene_facts": facts}
+        geopackage.write_state(self._database, "comparison", state)
+        return replace(comparison, changes=changes)
 
     def _write_register(self, sites: pandas.DataFrame | None) -> None:
         """The sites and their own fields. They are read back from there, with the user's corrections."""

@@ -67,7 +67,7 @@ def test_every_format(suffix, rerun, scene, tmp_path):
     found = read(rerun(suffix=suffix))
     assert_boxes(found, BOXES)
     assert set(FIELDS) <= set(found.columns) | {"id"}
-    assert found["scene"].tolist() == [str(scene)] * 3
+    assert found["scene"].tolist() == [scene.name if suffix == ".kml" else str(scene)] * 3  # a KML is sent on
     assert pandas.to_datetime(found["acquired"]).tolist() == [pandas.Timestamp("2024-05-31", tz="UTC")] * 3
     assert found.crs == (4326 if suffix in (".geojson", ".kml", ".csv") else UTM)
     assert not list(tmp_path.glob(".*"))
@@ -164,6 +164,7 @@ def test_verdicts_in_text_formats_are_kept(suffix, old, new, rerun):
     path = rerun(suffix=suffix)
     path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
     assert verdicts(rerun(suffix=suffix)) == {20: "rejected", 120: "", 220: ""}
+    assert b"id2" not in path.read_bytes()
 
 
 def test_a_verdict_saved_during_the_write_is_not_lost(rerun, monkeypatch):
