@@ -5,14 +5,14 @@ held-out, and then on all sites, ending with bundle. That takes its calibration 
 """
 
 import pickle
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from examples.drawing import draw_plants
 from geodetect.learning.calibration import seen_by
+from geodetect.learning.cards import pcan_card
 from geodetect.learning.data.images import LabelledImage, split_by_site
 from geodetect.learning.data.sampler import Sampler
-from geodetect.models.card import Card
 from geodetect.models.loading import detector_for
 from geodetect.models.torch_runtime import wrapped
 from geodetect.models.tpp.settings import COMPACT
@@ -23,20 +23,9 @@ FOLDS = 3
 SETTINGS = replace(COMPACT, input_scale=0.5, part_finder=True)
 GSD_M = 2.0
 PCAN_IMAGES_GSD_M = 3.3  # nearly as coarse as PCAN sees them, which makes its samples far quicker to draw
-CARD = Card(
-    name="tpp",
-    architecture="pcan",
-    labels=("tpp",),
-    gsd_m=GSD_M,
-    coarsest_gsd_m=5.0,  # from the curve of accuracy against resolution
-    overlap_px=96,
-    context=SETTINGS.refiner_span,
-    duplicate_iou=0.3,
-    duplicate_cover=0.4,  # no two labelled plants overlap this much
-    settings=asdict(SETTINGS),
-    lineage=(f"ImageNet weights timm/{SETTINGS.backbone}", "model-labelled plants in Google Earth and SPOT imagery"),
-    terms=TERMS,
-    moves=False,
+_NEW = pcan_card("tpp", GSD_M, SETTINGS)
+CARD = replace(
+    _NEW, lineage=(*_NEW.lineage, "model-labelled plants in Google Earth and SPOT imagery"), terms=TERMS, moves=False
 )
 # Few plants lie outside China, so those count for more. Airports and the like are only further negatives.
 SOURCE_WEIGHTS = {

@@ -58,22 +58,25 @@ def seen_by(detector: CalibratedDetector, images: Sequence[LabelledImage]) -> li
 
 def calibrated(detector: CalibratedDetector, seen: Sequence[Seen]) -> Card:
     """The detector's card with calibration, thresholds, reported parts and validation scores filled in."""
-    card = detector.card
-    calibration, thresholds, scores = {}, {}, {}
+    card, calibration, overlaps = detector.card, {}, {}
     for label, name in enumerate(card.trained_labels):
-        if found := [(p, detector.nms(name, by_name[name])) for p, by_name in seen if p.parts_labelled or not label]:
+        if found := _found(detector, seen, label):
             earlier = card.calibration.get(name)
             raw = metrics.ranked(_overlaps(found, label, earlier))
             logits = np.concatenate([raw.logits for _, raw in found])
             calibration[name] = fit_logistic(logits[raw.rows], raw.hits, earlier)
-            overlaps = _overlaps(found, label, calibration[name])
-            thresholds[name] = best_threshold(metrics.ranked(overlaps))
-            scores[name] = _scores(overlaps, thresholds[name])
-    parts = tuple(name for name in list(scores)[1:] if scores[name]["ap50"] >= MIN_PART_AP50)
+            overlaps[name] = _overlaps(found, label, calibration[name])
+    threshold = best_threshold(metrics.ranked(metrics.Overlaps.joined([overlaps[name] for name in card.labels])))
+    thresholds = {
+        name: threshold if name in card.labels else best_threshold(metrics.ranked(own))
+        for name, own in overlaps.items()
+    }
+    scores = {name: _scores(own, thresholds[name]) for name, own in overlaps.items()}
+    parts = tuple(name for name in scores if name not in card.labels and scores[name]["ap50"] >= MIN_PART_AP50)
     return replace(
         card,
         calibration=calibration,
-        threshold=thresholds[card.labels[0]],
+        threshold=threshold,
         part_labels=parts,
         part_thresholds=tuple(thresholds[name] for name in parts),
         scores=scores,
@@ -81,10 +84,19 @@ def calibrated(detector: CalibratedDetector, seen: Sequence[Seen]) -> Card:
 
 
 def scores_of(detector: CalibratedDetector, images: Sequence[LabelledImage]) -> dict[str, float]:
-    """How a finished model does on its target, with its own calibration and threshold."""
-    card, name = detector.card, detector.card.labels[0]
-    found = [(image, detector.nms(name, raw_detections_in(detector, image)[name])) for image in images]
-    return _scores(_overlaps(found, 0, card.calibration.get(name)), card.threshold)
+    """How a finished model does on its first label, with its own calibration and threshold."""
+    card, found = detector.card, _found(detector, seen_by(detector, images), 0)
+    return _scores(_overlaps(found, 0, card.calibration.get(card.labels[0])), card.threshold)
+
+
+def _found(detector: CalibratedDetector, seen: Sequence[Seen], label: int) -> list[tuple[LabelledImage, RawDetections]]:
+    """Of one of the card's `trained_labels`, in the images that say where those are."""
+    name, classes = detector.card.trained_labels[label], len(detector.card.labels)
+    return [
+        (image.with_a_label_for_each_class(classes), detector.nms(name, by_name[name]))
+        for image, by_name in seen
+        if image.parts_labelled or label < classes
+    ]
 
 
 def _scores(overlaps: metrics.Overlaps, threshold: float) -> dict[str, float]:

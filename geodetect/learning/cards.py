@@ -1,4 +1,4 @@
-"""The card that a new RL-CNN starts from."""
+"""The card that a new model starts from."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -9,6 +9,7 @@ from geodetect.geometry import boxes
 from geodetect.learning.data.images import LabelledImage
 from geodetect.models.aircraft.settings import COMPACT, RlCnnSettings
 from geodetect.models.card import Card
+from geodetect.models.tpp.settings import PcanSettings
 
 
 def rlcnn_card(label: str, gsd_m: float, settings: RlCnnSettings = COMPACT) -> Card:
@@ -25,6 +26,22 @@ def rlcnn_card(label: str, gsd_m: float, settings: RlCnnSettings = COMPACT) -> C
         duplicate_cover=0.85,
         settings=asdict(settings),
         lineage=("ImageNet weights " + " and ".join(f"timm/{name}" for name in backbones),),
+    )
+
+
+def pcan_card(label: str, gsd_m: float, settings: PcanSettings) -> Card:
+    return Card(
+        name=label,
+        architecture="pcan",
+        labels=(label,),
+        gsd_m=gsd_m,
+        coarsest_gsd_m=2.5 * gsd_m,
+        overlap_px=96,
+        context=settings.refiner_span,
+        duplicate_iou=0.3,
+        duplicate_cover=0.4,  # no two labelled plants overlap this much
+        settings=asdict(settings),
+        lineage=(f"ImageNet weights timm/{settings.backbone}",),
     )
 
 

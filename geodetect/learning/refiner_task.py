@@ -16,6 +16,7 @@ from geodetect.learning.data.images import LabelledImage
 from geodetect.learning.data.sampler import Sampler
 from geodetect.learning.loop import Arrays, Batch
 from geodetect.learning.pcan_task import cut_out, part_targets, plant_turn
+from geodetect.learning.verdict_loss import verdict_loss
 from geodetect.models.layers import cell_centres
 from geodetect.models.tpp.refiner import STRIDE, Refiner
 from geodetect.models.tpp.settings import PcanSettings
@@ -65,7 +66,10 @@ class RefinerTask:
         samples += [self.crop(*self.other(rng), rng) for _ in range(self.others)]
         true_px = np.array([sample.boxes_px[row] for sample, (_, row) in zip(samples, plants, strict=False)])
         wanted = true_px.clip(STRIDE / 2, self.settings.refiner_crop_px - STRIDE / 2)
-        return {"rgba": pixels_of(samples), "boxes": wanted} | part_targets(samples, self.settings, STRIDE)
+        classes = np.array([image.class_of(row) for image, row in plants], np.int64)
+        return {"rgba": pixels_of(samples), "boxes": wanted, "classes": classes} | part_targets(
+            samples, self.settings, STRIDE
+        )
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         refined, wanted, side = self.network.predict(batch["rgba"]), batch["boxes"], self.settings.refiner_crop_px
@@ -75,7 +79,7 @@ class RefinerTask:
         mask[: self.plants] = (depth / STRIDE + 0.5).clamp(0, 1).prod(dim=-1)
         is_plant = (torch.arange(len(mask), device=found.device) < self.plants).float()
         losses = {
-            "verdict": 0.5 * binary_cross_entropy_with_logits(refined.logits, 0.01 + 0.98 * is_plant),
+            "verdict": 0.5 * verdict_loss(refined.logits, 0.01 + 0.98 * is_plant, batch["classes"]),
             "edges": 4 * (found - wanted).abs().mean() / side,
             "giou": generalized_box_iou_loss(found, wanted, reduction="mean"),
             "mask": 2 * binary_cross_entropy_with_logits(refined.mask_logits, mask),

@@ -60,6 +60,7 @@ def mistakes(networks: nn.ModuleDict, card: Card, sampler: Sampler) -> Mistakes:
     """Networks seldom err on images that they have learnt, so their fainter finds stand in for new mistakes."""
     if card.architecture == "pcan":
         fainter = card.settings | {"refiner": False, "part_kinds": (), "proposal_floor": 0.06}
-        return false_plants(sampler, PlantDetector(replace(card, settings=fainter), wrapped(networks)))
+        of_any_class = replace(card, labels=card.labels[:1], settings=fainter)
+        return false_plants(sampler, PlantDetector(of_any_class, wrapped(networks)))
     fainter = card.settings | {"spot_floor": 0.08, "apron_floor": 0.08}
     return false_aircraft(sampler, AircraftDetector(replace(card, settings=fainter), wrapped(networks)))

@@ -53,7 +53,7 @@ class Trainer:
             ) from error
         for name, network in networks.items():
             if (inherited := self._inherited(name, network)) is not None:
-                network.load_state_dict(inherited)
+                network.load_state_dict(network.state_dict() | inherited)
             if self.is_trained(name):
                 network.load_state_dict(load_file(self.folder / f"{name}.safetensors"))
         return networks.to(self.device).eval()
@@ -62,8 +62,10 @@ class Trainer:
         """The starting model's weights for a network, unless the card gives that network other layers."""
         weights = self.start.weights if self.start else {}
         own = {key.removeprefix(f"{name}."): values for key, values in weights.items() if key.startswith(f"{name}.")}
-        shapes = {key: tuple(values.shape) for key, values in network.state_dict().items()}
-        if {key: values.shape for key, values in own.items()} != shapes:
+        state = network.state_dict()
+        if not (self.start and self.start.card.labels == self.card.labels):  # other classes are learnt afresh
+            own, state = ({k: v for k, v in each.items() if not k.startswith("classes.")} for each in (own, state))
+        if {key: values.shape for key, values in own.items()} != {key: tuple(state[key].shape) for key in state}:
             return None
         return {key: torch.tensor(values) for key, values in own.items()}
 

@@ -1,9 +1,7 @@
 """Training VGG to correct a roughly located box, and to tell aircraft from what the earlier stages take for them."""
 
 import numpy as np
-import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
 from torchvision.ops import box_iou, generalized_box_iou_loss
 
 from geodetect.geometry import boxes
@@ -13,6 +11,7 @@ from geodetect.learning.data.images import LabelledImage
 from geodetect.learning.data.sampler import Sampler
 from geodetect.learning.loop import Arrays, Batch
 from geodetect.learning.screen_task import aircraft_turn
+from geodetect.learning.verdict_loss import verdict_loss
 from geodetect.models.aircraft.classifier import Classifier
 from geodetect.models.aircraft.settings import RlCnnSettings
 
@@ -61,7 +60,7 @@ class VggTask:
 
     def draw(self, rng: np.random.Generator) -> Arrays:
         """The aircraft come first."""
-        samples, true_px = [], []
+        samples, true_px, classes = [], [], []
         for _ in range(self.aircraft):
             image, row = self.sampler.target(rng)
             sample, _ = crop_round(
@@ -69,18 +68,19 @@ class VggTask:
             )
             samples.append(sample)
             true_px.append(sample.boxes_px[0])
+            classes.append(image.class_of(row))
         for _ in range(self.others):
             image, box_px = self.other(rng)
             turn = random_turn(rng, tilt=rng.choice([0, np.pi / 4]))
             samples.append(crop_round(image.as_background(), box_px, turn, self.settings, self.gsd_m, rng)[0])
-        return {"rgba": pixels_of(samples), "boxes": np.array(true_px)}
+        return {"rgba": pixels_of(samples), "boxes": np.array(true_px), "classes": np.array(classes, np.int64)}
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         logits, found_px = self.network(batch["rgba"])
         found_px = found_px[: self.aircraft]
         # The verdict is on the corrected box, so that one which still misses its aircraft ranks low.
         ious = box_iou(found_px.detach(), batch["boxes"]).diagonal()
-        verdicts = torch.zeros_like(logits)
+        verdicts = logits.new_zeros(len(logits))
         verdicts[: self.aircraft] = (ious / ON_AIRCRAFT_IOU - 1).clamp(0, 1)
         box_loss = generalized_box_iou_loss(found_px, batch["boxes"], reduction="sum")
-        return {"verdict": binary_cross_entropy_with_logits(logits, verdicts), "box": 4 * box_loss / len(logits)}
+        return {"verdict": verdict_loss(logits, verdicts, batch["classes"]), "box": 4 * box_loss / len(logits)}

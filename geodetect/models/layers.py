@@ -48,6 +48,11 @@ def start_quiet(output: nn.Conv2d, bias: float = 0.0) -> nn.Conv2d:
     return output
 
 
+def with_class_logits(verdicts: Tensor, head: nn.Module | None, features: Tensor) -> Tensor:
+    """(batch,) for a model of one class; else (batch, 1 + classes), with the verdict first."""
+    return (verdicts[:, 0] if head is None else torch.cat([verdicts, head(features)], dim=1)).float()
+
+
 class CentreHead(nn.Module):
     """One box a cell, and for each label a logit that peaks where an object is centred."""
 

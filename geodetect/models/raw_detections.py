@@ -42,6 +42,15 @@ def peaks(logits: np.ndarray, boxes_px: np.ndarray, floor: float, max_iou: float
     return found.rows(boxes.nms(found.boxes_px, found.logits[:, 0], max_iou))
 
 
+def by_class(raw: RawDetections, labels: Sequence[str]) -> dict[str, RawDetections]:
+    """With several labels, the last logits are one for each, and a box goes to the likeliest."""
+    if len(labels) == 1 or not len(raw.boxes_px):
+        return dict.fromkeys(labels, raw)
+    stages, classes = np.split(raw.logits, [-len(labels)], axis=1)
+    scored = RawDetections(raw.boxes_px, stages)
+    return {label: scored.rows(classes.argmax(axis=1) == index) for index, label in enumerate(labels)}
+
+
 class CalibratedDetector(ABC):
     def __init__(self, card: Card, batch_size: int) -> None:
         self.card, self.batch_size = card, batch_size

@@ -162,7 +162,7 @@ def test_a_new_target_gets_its_own_resolution_and_none_of_our_terms(scene, tmp_p
     [
         (TRUTH[:5], "too few labels: 5"),
         (TRUTH.set_geometry(TRUTH.translate(90_000, 0)), "None of the 24 labels"),
-        (TRUTH.assign(label=["ship", "tank"] * 12), "ship, tank"),
+        (TRUTH.assign(label=["ship"] * 20 + ["tank"] * 4), "4 of the class tank"),
         (TRUTH.set_geometry(TRUTH.centroid), "points or lines"),
         (TRUTH.set_geometry(TRUTH.scale(0.02, 0.02)), "too coarse"),
         (TRUTH.iloc[[0] * 12], "one place"),

@@ -31,6 +31,7 @@ class LabelledImage:
     kind: str = ""  # of scene, such as "desert", where the data say
     # (n, 3): the nose's heading in radians clockwise from up, and length and span as shares of the box's longer side.
     poses: np.ndarray | None = None  # NaN where one is not known
+    classes: np.ndarray | None = None  # (n,) which of several labels each target has
 
     @property
     def size_px(self) -> np.ndarray:
@@ -56,13 +57,23 @@ class LabelledImage:
         image = self.at(gsd_m)
         return Window.all_valid(image.rgb) if image.valid is None else Window(image.rgb, image.valid)
 
+    def class_of(self, row: int) -> int:
+        return 0 if self.classes is None else int(self.classes[row])
+
+    def with_a_label_for_each_class(self, count: int) -> Self:
+        """Its `labels` index `Card.trained_labels`, as scoring needs."""
+        if self.classes is None:
+            return self
+        labels = np.select([self.labels == 0, self.labels > 0], [self.classes, self.labels + count - 1], IGNORED)
+        return replace(self, labels=labels, classes=None)
+
     def only(self, row: int) -> Self:
         """The image with one of its boxes."""
-        return replace(self, boxes_px=self.boxes_px[[row]], labels=self.labels[[row]], poses=None)
+        return replace(self, boxes_px=self.boxes_px[[row]], labels=self.labels[[row]], poses=None, classes=None)
 
     def as_background(self) -> Self:
         """The image without its labels, as a negative for another target."""
-        return replace(self, boxes_px=self.boxes_px[:0], labels=self.labels[:0], poses=None)
+        return replace(self, boxes_px=self.boxes_px[:0], labels=self.labels[:0], poses=None, classes=None)
 
 
 def read_coco(path: Path, names: Sequence[str], finest_gsd_m: float = 0.0) -> list[LabelledImage]:

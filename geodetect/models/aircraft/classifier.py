@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from geodetect.models.aircraft.settings import RlCnnSettings
-from geodetect.models.layers import conv_bn_relu, decoded, normalised
+from geodetect.models.layers import conv_bn_relu, decoded, normalised, with_class_logits
 
 
 def imagenet_layers(count: int, pretrained: bool) -> nn.Sequential:
@@ -57,10 +57,12 @@ class Classifier(nn.Module):
             width = hidden
         self.head = nn.Sequential(*layers)
         self.verdict = nn.Sequential(nn.Dropout(0.2), nn.Linear(width, 1))
+        self.classes = nn.Linear(width, settings.classes) if settings.classes > 1 else None
         self.box = nn.Linear(width, 4)
         nn.init.zeros_(self.box.weight)
 
     def forward(self, rgba: Tensor) -> tuple[Tensor, Tensor]:
         features = self.head(self.backbone(normalised(rgba)))
         deltas = self.box(features).float() / 4
-        return self.verdict(features)[:, 0].float(), decoded(deltas, deltas.new_tensor(self.crop_px / 2), self.box_px)
+        logits = with_class_logits(self.verdict(features), self.classes, features)
+        return logits, decoded(deltas, deltas.new_tensor(self.crop_px / 2), self.box_px)

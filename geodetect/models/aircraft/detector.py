@@ -12,7 +12,7 @@ from geodetect.models.aircraft.settings import RlCnnSettings
 from geodetect.models.card import Card
 from geodetect.models.crops import padded_batch, with_alpha
 from geodetect.models.detector import Detections, Window
-from geodetect.models.raw_detections import CalibratedDetector, RawDetections, peaks
+from geodetect.models.raw_detections import CalibratedDetector, RawDetections, by_class, peaks
 from geodetect.models.refine import refine_boxes
 from geodetect.models.runtime import Networks
 
@@ -52,7 +52,7 @@ class AircraftDetector(CalibratedDetector):
 
     def raw_detections(self, windows: Sequence[Window]) -> list[dict[str, RawDetections]]:
         return [
-            {self.card.labels[0]: self.classify(seen, self.locate(seen, self.restrict(self.propose(seen))))}
+            by_class(self.classify(seen, self.locate(seen, self.restrict(self.propose(seen)))), self.card.labels)
             for seen in self.screen([with_alpha(window) for window in windows])
         ]
 

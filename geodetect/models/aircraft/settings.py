@@ -22,6 +22,7 @@ class RlCnnSettings:
     vgg_widths: tuple[int, ...] = ()  # with no such layers: the channels of each block of a new, narrower VGG
     vgg_reduction: int = 96  # channels of a strided layer before the dense ones; 0 for none
     vgg_hidden: tuple[int, ...] = (128,)
+    classes: int = 1  # the screen finds objects of any, and VGG tells them apart
     crop_px: int = 48
     crop_span: float = 1.5  # of the box's longer side: the ground that VGG is shown
     pose_widths: tuple[int, ...] = ()  # the same for the network that measures each aircraft; empty for none

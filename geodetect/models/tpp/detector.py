@@ -9,7 +9,7 @@ from geodetect.geometry import boxes
 from geodetect.models.card import Card
 from geodetect.models.crops import padded_batch, with_alpha
 from geodetect.models.detector import Window
-from geodetect.models.raw_detections import CalibratedDetector, RawDetections, likely, peaks
+from geodetect.models.raw_detections import CalibratedDetector, RawDetections, by_class, likely, peaks
 from geodetect.models.refine import refine_boxes
 from geodetect.models.runtime import Networks
 from geodetect.models.tpp.settings import PcanSettings
@@ -49,7 +49,7 @@ class PlantDetector(CalibratedDetector):
                 by_kind = self._parts_of(rgba, plants.boxes_px)
             else:
                 by_kind = [likely(parts[0][..., kind], parts[1] / scale, PART_FLOOR) for kind in self._kinds]
-            answers.append({self.card.labels[0]: plants, **dict(zip(settings.part_kinds, by_kind, strict=True))})
+            answers.append(by_class(plants, self.card.labels) | dict(zip(settings.part_kinds, by_kind, strict=True)))
         return answers
 
     def _parts_of(self, rgba: np.ndarray, plants_px: np.ndarray) -> list[RawDetections]:
@@ -66,16 +66,20 @@ class PlantDetector(CalibratedDetector):
 
     def _refined(self, rgba: np.ndarray, plants: RawDetections) -> RawDetections:
         settings, boxes_px = self.settings, plants.boxes_px.copy()
-        logits = np.column_stack([plants.logits, np.zeros(len(boxes_px))])
+        class_logits = settings.classes if settings.classes > 1 and len(boxes_px) else 0
+        logits = np.column_stack([plants.logits, np.zeros((len(boxes_px), 1 + class_logits))])
         kept, settled = np.arange(len(boxes_px)), np.zeros(len(boxes_px), bool)
         for done, views in enumerate(settings.refiner_views):
             moving = kept[~settled[kept]]
+            if not len(moving):
+                break
             before_px = boxes_px[moving]
-            logits[moving, 1], boxes_px[moving] = refine_boxes(
+            verdicts, boxes_px[moving] = refine_boxes(
                 self.networks["refiner"], rgba, before_px, settings.refiner_span, settings.refiner_crop_px, views
             )
+            logits[moving, 1:] = verdicts.reshape(len(moving), -1)
             settled[moving] = (done > 0) & (boxes.iou(before_px, boxes_px[moving]) >= SETTLED_IOU)
-            kept = kept[logits[kept] @ [1, 0.5] > HOPELESS_LOGIT]
+            kept = kept[logits[kept, :2] @ [1, 0.5] > HOPELESS_LOGIT]
             # Proposals that have converged on one plant go on as the one that PCAN was surest of.
             kept = kept[boxes.nms(boxes_px[kept], logits[kept, 0], max_iou=0.6)]
         return RawDetections(boxes_px, logits).rows(kept)

@@ -5,7 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from geodetect.models.layers import CentreHead, cell_centres, conv_bn_relu, doubled, normalised, start_quiet
+from geodetect.models.layers import (
+    CentreHead,
+    cell_centres,
+    conv_bn_relu,
+    doubled,
+    normalised,
+    start_quiet,
+    with_class_logits,
+)
 from geodetect.models.tpp.backbone import ResNetStages
 from geodetect.models.tpp.settings import PcanSettings
 
@@ -14,7 +22,7 @@ WIDE, NARROW = 128, 48
 
 
 class Refined(NamedTuple):
-    logits: Tensor  # (batch,) whether a plant is centred here
+    logits: Tensor  # whether a plant is centred here, as `with_class_logits` gives them
     boxes: Tensor  # (batch, 4) crop pixels
     mask_logits: Tensor  # (batch, cells, cells) inside the plant's box or not
     features: Tensor  # (batch, channels, cells, cells)
@@ -39,6 +47,7 @@ class Refiner(nn.Module):
         self.blend = nn.Sequential(conv_bn_relu(NARROW, NARROW), conv_bn_relu(NARROW, NARROW))
         self.maps = start_quiet(nn.Conv2d(NARROW, 5, 3, padding=1))  # four edges and the mask
         self.verdict = nn.Sequential(nn.Dropout(0.2), nn.Linear(2 * WIDE, 1))
+        self.classes = nn.Linear(2 * WIDE, settings.classes) if settings.classes > 1 else None
         # Only trained, never reported: finding towers and coal teaches what the plant's box must hold.
         self.parts = CentreHead(NARROW, len(settings.part_kinds), STRIDE) if settings.part_kinds else None
 
@@ -54,8 +63,8 @@ class Refiner(nn.Module):
         boxes = (maps[:, :4].flatten(2).softmax(dim=-1) * positions).sum(dim=-1)
         inside = nn.functional.avg_pool2d(torch.sigmoid(maps[:, 4:]).detach(), 2)
         plant = (coarse * inside).sum(dim=(2, 3)) / (inside.sum(dim=(2, 3)) + 1)
-        logits = self.verdict(torch.cat([plant, coarse.mean(dim=(2, 3))], dim=1))
-        return Refined(logits[:, 0].float(), boxes, maps[:, 4], features)
+        pooled = torch.cat([plant, coarse.mean(dim=(2, 3))], dim=1)
+        return Refined(with_class_logits(self.verdict(pooled), self.classes, pooled), boxes, maps[:, 4], features)
 
     def forward(self, rgba: Tensor) -> tuple[Tensor, Tensor]:
         refined = self.predict(rgba)

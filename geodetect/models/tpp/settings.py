@@ -19,6 +19,7 @@ class PcanSettings:
     part_kinds: tuple[str, ...] = ("cooling_tower", "chimney", "coal_yard")
     part_finder: bool = False  # parts come from a network of their own, which sees each plant at full detail
     refiner: bool = True
+    classes: int = 1  # PCAN finds sites of any, and the refiner tells them apart
     refiner_crop_px: int = 160
     refiner_span: float = 1.8  # of the box's longer side: the ground that a crop shows
     refiner_views: tuple[int, ...] = (2, 4, 4)  # how many flips and turns are averaged in each round
