@@ -9,7 +9,7 @@ import numpy as np
 
 from geodetect.geometry.geodesy import WGS84, project_bounds
 from geodetect.models.card import Card
-from geodetect.models.loading import TARGETS, bundled_path, read_card
+from geodetect.models.loading import TARGETS, bundled_path, is_onnx, onnx_facts, read_card
 from geodetect.raster.scene import Scene
 from geodetect.raster.source import Source
 from geodetect.scanning.options import ScanOptions
@@ -17,13 +17,15 @@ from geodetect.scanning.pipeline import why_unfit
 from geodetect.sources.delivery import is_delivery, read_delivery
 from geodetect.sources.gathering import single_source
 
-_MODEL_SUFFIXES = (".safetensors", ".pt", ".pth", ".pkl", ".ckpt", ".onnx")
+_MODEL_SUFFIXES = (".safetensors", ".pt", ".pth", ".pkl", ".ckpt")
 
 
 def describe(path: str | os.PathLike[str] | Source, options: ScanOptions) -> dict[str, Any]:
     if not isinstance(path, Source):
         if (name := os.fspath(path)) in TARGETS and not Path(name).is_file():
             return _describe_model(read_card(bundled_path(name)))
+        if is_onnx(name):
+            return onnx_facts(Path(name))
         if name.lower().endswith(_MODEL_SUFFIXES):
             return _describe_model(read_card(Path(name)))
         if os.access(name, os.R_OK) and is_delivery(name):

@@ -42,6 +42,7 @@ class Schema:
 
 SIZE_FIELDS = dict.fromkeys(("width_m", "height_m", "lon", "lat"), REAL)
 VIEW_FIELDS = {"score": REAL, "clipped": BOOLEAN, "scene": TEXT, "acquired": DATETIME}  # of one scene's sight of it
+POSE_FIELDS = dict.fromkeys(("heading_deg", "length_m", "span_m"), REAL)  # where the model measures them
 INVENTORY_FIELDS = {"sightings": INTEGER, "unregistered": BOOLEAN}
 PLACE_FIELDS = {"zone": TEXT, "site": TEXT}
 
