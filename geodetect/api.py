@@ -23,10 +23,9 @@ from geodetect.pipeline import (
     Place,
     bare_geometries,
     compare_results,
-    places_of,
     scan_or_inventory,
     shown,
-    with_geometries_placed,
+    train_model,
 )
 from geodetect.results.reading import as_path, read_layers, refresh_result
 from geodetect.results.schema import Layers
@@ -34,6 +33,7 @@ from geodetect.scanning.options import ScanOptions
 from geodetect.scanning.progress import Progress
 from geodetect.sources.gathering import single_source
 from geodetect.sources.in_memory import as_place
+from geodetect.sources.services.options import ServiceOptions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -287,9 +287,9 @@ def info(
 
 
 def train(
-    scenes: Scene | Iterable[Scene],
-    labels: Features,
-    output: Place,
+    scenes: Scene | Iterable[Scene] = (),
+    labels: Features | None = None,
+    output: Place | None = None,
     *,
     start: Place | None = None,
     minutes: float = 10,
@@ -304,6 +304,9 @@ def train(
     bands: Bands | None = None,
     date: str | Day | None = None,
     height: float | Place | None = None,
+    zoom: int | None = None,
+    collection: str | None = None,
+    when: str | None = None,
     overwrite: bool = False,
     progress: Progress | bool | None = None,
 ) -> Card:
@@ -312,26 +315,40 @@ def train(
     The card's `scores` hold the validation figures, and under "before" those of the starting model.
 
     Args:
-        scenes: One or several, each as for `scan`.
-        labels: A box or outline for each object, a reviewed result, or a COCO file.
-        output: The model file to write.
+        scenes: One or several, as for `inventory`. A reviewed result or a dataset's folder needs no `labels`, and
+            leads to its own scenes: `train("plants.gpkg", output="mine.safetensors")`.
+        labels: A box or outline for each object, a reviewed result, or COCO, YOLO, Pascal VOC or LabelMe labels.
+        output: The model file to write. It must be given.
         start: "aircraft", "tpp", "imagenet" or a model file. By default the bundled model that the labels name, else
             ImageNet.
         minutes: How long to train.
         moves: Whether the objects move between dates, as ships do. Such objects never merge across dates.
         aoi: Where every object is labelled. Other ground is ignored.
         device, buffer, mask, gsd, crs, transform, bands, date, height, overwrite, progress: As for `scan`.
+        zoom, collection, when: Likewise. A service needs `aoi`, unless `labels` is a result.
     """
-    from geodetect.learning.user_training import Recipe, train_on_scenes
+    from geodetect.learning.user_training import Recipe
 
-    with ExitStack() as stack:
-        sources = [single_source(place) for place in places_of(scenes, transform, stack)]
-        given = with_geometries_placed({"labels": labels, "aoi": aoi, "mask": mask, "crs": crs, "gsd": gsd}, sources)
-        labels = given.pop("labels")
-        options = ScanOptions.of(buffer=buffer, bands=bands, date=date, height=height, **given)
-        recipe = Recipe(None if start is None else os.fspath(as_path(start, "start")), minutes, moves, device)
-        display = stack.enter_context(shown(progress))
-        return train_on_scenes(sources, labels, options, recipe, as_path(output, "output"), overwrite, display)
+    recipe = Recipe(None if start is None else os.fspath(as_path(start, "start")), minutes, moves, device)
+    with shown(progress) as display:
+        return train_model(
+            scenes,
+            labels,
+            output,
+            recipe,
+            ServiceOptions.of(zoom, collection, when),
+            overwrite,
+            display,
+            transform,
+            aoi=aoi,
+            buffer=buffer,
+            mask=mask,
+            gsd=gsd,
+            crs=crs,
+            bands=bands,
+            date=date,
+            height=height,
+        )
 
 
 def plot(

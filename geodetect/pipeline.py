@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import geopandas
 import rasterio
@@ -18,6 +18,7 @@ from geodetect.inputs.register import read_register
 from geodetect.inputs.vector_files import path_of
 from geodetect.inventories.jobs import ModelChoice
 from geodetect.inventories.run import Inventory, Request, earlier_inventory, may_update, run
+from geodetect.models.card import Card
 from geodetect.models.detector import Detector
 from geodetect.raster.source import Source
 from geodetect.report import check_report, write_comparison_report, write_report
@@ -26,9 +27,13 @@ from geodetect.results.reading import as_path
 from geodetect.results.schema import CHANGES, COVERAGE, REGISTER, as_layer
 from geodetect.scanning.options import ScanOptions, metres
 from geodetect.scanning.progress import Progress, ProgressBar
+from geodetect.sources.delivery import is_raster
 from geodetect.sources.gathering import gather, gather_each_as_one
 from geodetect.sources.in_memory import as_place, is_one_scene
 from geodetect.sources.services.options import ServiceOptions
+
+if TYPE_CHECKING:
+    from geodetect.learning.user_training import Recipe
 
 Place = str | os.PathLike[str]
 _OPTIONS_WITH_GEOMETRY = ("aoi", "mask", "register", "labels")
@@ -133,6 +138,42 @@ def scan_or_inventory(
         if report_path:
             write_report(report_path, inventory, gathered.source, progress)
         return inventory
+
+
+def train_model(
+    scenes: Any,
+    labels: Any,
+    output: Place | None,
+    recipe: "Recipe",
+    asked: ServiceOptions,
+    overwrite: bool,
+    progress: Progress,
+    transform: rasterio.Affine | None,
+    **options: Any,
+) -> Card:
+    """`options` are those of `ScanOptions.of`."""
+    from geodetect.learning.data.labels import read_labels
+    from geodetect.learning.training_scenes import gather_for_training
+    from geodetect.learning.user_training import train_on_scenes
+
+    with ExitStack() as stack:
+        places = places_of(scenes, transform, stack)
+        if labels is None and len(places) == 1 and not isinstance(places[0], Source) and _may_be_labels(places[0]):
+            labels = places.pop()
+        if labels is None:
+            raise UsageError("There are no labels. Give scenes with --labels FILE, or a reviewed result alone.")
+        if output is None:
+            raise UsageError("There is no `output`. Give the model file to write, such as mine.safetensors.")
+        given = None if bare_geometries(labels) else read_labels(labels)
+        gathered = gather_for_training(places, given, asked)
+        options = with_geometries_placed(options | {"labels": labels}, gathered.sources.values() if gathered else ())
+        labels = options.pop("labels")
+        given, chosen = given or read_labels(labels), ScanOptions.of(**options)
+        return train_on_scenes(gathered, given, chosen, recipe, as_path(output, "output"), overwrite, progress)
+
+
+def _may_be_labels(place: Place) -> bool:
+    return "://" not in os.fspath(place) and not is_raster(os.fspath(place))
 
 
 def compare_results(

@@ -9,8 +9,8 @@ from geodetect.cli.display import Display
 
 
 @click.command()
-@click.argument("scenes", metavar="SCENE...", nargs=-1, required=True)
-@click.option("--labels", required=True, metavar="FILE", help="Boxes or outlines, a reviewed result, or COCO JSON.")
+@click.argument("scenes", metavar="RESULT.gpkg | DATASET | SCENE...", nargs=-1)
+@click.option("--labels", metavar="FILE", help="Boxes or outlines, a reviewed result, COCO, YOLO or Pascal VOC.")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file, such as mine.safetensors.")
 @click.option("--aoi", metavar="FILE", help="Where every object is labelled; other ground is ignored.")
 @click.option(
@@ -26,11 +26,15 @@ from geodetect.cli.display import Display
     help="Whether the objects move between dates, as ships do; default: as the label or the starting model suggests.",
 )
 @options.reading
+@options.services
 @options.device
 @click.option("--overwrite", is_flag=True, help="Replace the model file if it exists.")
 @options.progress
 def command(progress: str, **given: Any) -> None:
-    """Train a model on your own labels."""
+    """Train a model on your own labels.
+
+    A reviewed result, or a dataset's folder, leads to its own imagery. Scenes need --labels.
+    """
     import geodetect
 
     with Display(progress) as display:

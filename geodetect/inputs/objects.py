@@ -9,9 +9,14 @@ import pandas
 import shapely
 
 from geodetect.errors import UsageError, VectorError
+from geodetect.geometry import boxes
 from geodetect.inputs.vector_files import read_features
 
 Objects: TypeAlias = str | os.PathLike[str] | geopandas.GeoDataFrame | geopandas.GeoSeries
+
+
+_CLOSE_SCALE = 1.5  # parts are close if their boxes meet when they are enlarged by this
+_CLASS_FIELDS = ("class", "class_name", "classname", "category")
 
 
 def name_of(given: Objects, option: str) -> str:
@@ -28,7 +33,30 @@ def read_objects(given: Objects, option: str) -> geopandas.GeoDataFrame:
         table = given
     else:
         raise UsageError(f"`{option}` is of type {type(given).__name__}. Give a path, a GeoDataFrame or a geometry.")
-    return _with_area(table, name_of(given, option)).reset_index(drop=True)
+    return _one_object_a_row(_with_area(table, name_of(given, option)).reset_index(drop=True))
+
+
+def _one_object_a_row(table: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:
+    """The parts of a multipolygon are one object only where they lie close together, for their size."""
+    shapes = table.geometry.to_numpy()
+    objects = [
+        _objects_in(shape) if count > 1 else [shape]
+        for shape, count in zip(shapes, shapely.get_num_geometries(shapes), strict=True)
+    ]
+    rows = np.repeat(np.arange(len(table)), list(map(len, objects)))
+    if len(rows) == len(table):
+        return table
+    split = geopandas.array.from_shapely([shape for own in objects for shape in own], table.crs)
+    return table.iloc[rows].reset_index(drop=True).set_geometry(split)
+
+
+def _objects_in(shape: shapely.Geometry) -> list[shapely.Geometry]:
+    parts = shapely.get_parts(shape)
+    if shape.bounds[::2] == (-180, 180):  # GeoJSON cuts an object at the antimeridian
+        return [shape]
+    surroundings = shapely.box(*boxes.scaled(shapely.bounds(parts), _CLOSE_SCALE).T)
+    groups = shapely.get_parts(shapely.union_all(surroundings))
+    return [shapely.union_all(shapely.make_valid(parts[shapely.intersects(group, parts)])) for group in groups]
 
 
 def _with_area(table: geopandas.GeoDataFrame, name: str) -> geopandas.GeoDataFrame:
@@ -49,6 +77,9 @@ def field(table: pandas.DataFrame, name: str) -> pandas.Series | None:
 def label_names(table: pandas.DataFrame) -> np.ndarray:
     """Each feature's label, trimmed and in lower case; empty where it has none."""
     values = field(table, "label")
+    for name in _CLASS_FIELDS:  # under another name, a field counts only if it tells kinds apart
+        if values is None and (other := field(table, name)) is not None and other.nunique() > 1:
+            values = other
     if values is None:
         return np.full(len(table), "", object)
     return values.astype("string").fillna("").str.strip().str.lower().to_numpy(object)

@@ -1,6 +1,5 @@
 """`geodetect.train`: from scenes and their labels to a model file."""
 
-import os
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,26 +14,25 @@ import shapely
 from geodetect.errors import MissingExtraError, UsageError
 from geodetect.geometry import boxes
 from geodetect.geometry.geodesy import polygonal
-from geodetect.inputs.objects import Objects
 from geodetect.inputs.vector_files import path_of
 from geodetect.learning.calibration import scores_of
 from geodetect.learning.cards import with_size_limits
 from geodetect.learning.data.images import IGNORED, LabelledImage
-from geodetect.learning.data.labels import MISTAKE, UNKNOWN, Labels, read_labels
+from geodetect.learning.data.labels import MISTAKE, UNKNOWN, Labels
 from geodetect.learning.data.sampler import Sampler
 from geodetect.learning.data.tiling import LabelledScene, cut_into_tiles
 from geodetect.learning.fitting import card_for, refuse_too_few
+from geodetect.learning.training_scenes import TrainingScene, named_scenes, reviewed_scenes
 from geodetect.models.card import Card
 from geodetect.models.file import ModelFile, read_card, read_model, write_model
 from geodetect.models.loading import TARGETS, bundled_path, detector_for, resolved_device
 from geodetect.models.onnx_runtime import onnx_networks
 from geodetect.raster.fingerprints import digest, fingerprint_of
-from geodetect.raster.scene import Scene
-from geodetect.raster.source import Source
 from geodetect.results.destination import Destination
 from geodetect.scanning.options import ScanOptions
 from geodetect.scanning.prepared import OutsideAreaError, PreparedScene
 from geodetect.scanning.progress import Progress
+from geodetect.sources.gathering import Gathered
 
 # A model that knows the target learns slowly and keeps a share of its weights, or it overfits a few scenes.
 FINE_TUNING_RATE, FINE_TUNING_KEEP = 0.3, 0.4
@@ -51,14 +49,15 @@ class Recipe:
 
 
 def train_on_scenes(
-    sources: Sequence[Source],
-    labels: Objects,
+    gathered: Gathered | None,
+    given: Labels,
     options: ScanOptions,
     recipe: Recipe,
     output: Path,
     overwrite: bool,
     progress: Progress,
 ) -> Card:
+    """With no `gathered` scenes, the labels are a result, and its own are read."""
     minutes = recipe.minutes
     if not (isinstance(minutes, Real) and 0 < minutes < np.inf):
         raise UsageError(f"--minutes is {minutes!r}. Give a positive number.")
@@ -66,16 +65,20 @@ def train_on_scenes(
         raise MissingExtraError("Training needs PyTorch. In geodetect's source folder, run: pip install '.[torch]'")
     device = resolved_device(recipe.device)
     with ExitStack() as stack:
-        inputs = [*(source.location for source in sources), *options.files]
-        inputs += [path_of(os.fspath(labels))] if isinstance(labels, str | os.PathLike) else []
+        inputs = [*(gathered.files if gathered else ()), *options.files, path_of(given.place)]
+        inputs += [facts.scene for facts in given.scene_facts]
         destination = stack.enter_context(Destination(output, overwrite, inputs))
-        given = read_labels(labels)
         parent = _parent(recipe.start, given)
-        opened = [stack.enter_context(options.open(source)) for source in sources]
+        if gathered:
+            chosen = named_scenes(gathered, given, parent.card if parent else None, options, stack, progress)
+        else:
+            chosen = reviewed_scenes(given, options, stack, progress)
+        opened = [each.scene for each in chosen]
+        given = given.on_scenes(opened)
         card = replace(
             card_for(given, opened, parent.card if parent else None, recipe.moves), name=destination.path.stem
         )
-        training, validation = cut_into_tiles(_labelled(opened, given, card, options), progress)
+        training, validation = cut_into_tiles(_labelled(chosen, given, card, options), progress)
         held_out = sum(len(image.targets_px) for image in validation)
         progress.message(f"Learning {card.labels[0]} at {card.gsd_m:g} m a pixel; {held_out} objects are held out.")
         if recipe.moves is None and not (parent and parent.card.labels == card.labels):
@@ -99,11 +102,13 @@ def _parent(start: str | None, labels: Labels) -> ModelFile | None:
     return read_model(bundled_path(start) if start in TARGETS else Path(start))
 
 
-def _labelled(scenes: Sequence[Scene], labels: Labels, card: Card, options: ScanOptions) -> list[LabelledScene]:
+def _labelled(scenes: Sequence[TrainingScene], labels: Labels, card: Card, options: ScanOptions) -> list[LabelledScene]:
     labelled, missed = [], []
-    for scene in scenes:
+    for each in scenes:
         try:
-            prepared = PreparedScene.of(scene, card.gsd_m, options)
+            prepared = PreparedScene.of(
+                each.scene, card.gsd_m, options, reading=None if options.bands else each.reading
+            )
         except OutsideAreaError as error:
             missed.append(error)
             continue

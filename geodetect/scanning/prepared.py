@@ -49,8 +49,15 @@ class PreparedScene:
 
     @classmethod
     def of(
-        cls, scene: Scene, gsd_m: float, options: ScanOptions, overlap_px: int = 0, must_meet_aoi: bool = True
+        cls,
+        scene: Scene,
+        gsd_m: float,
+        options: ScanOptions,
+        overlap_px: int = 0,
+        must_meet_aoi: bool = True,
+        reading: Reading | None = None,
     ) -> Self:
+        """With the `reading` of an earlier scan, it has that scan's stretch."""
         grid = Grid(scene, gsd_m)
         aoi_px, own_px, ground_px = None, None, grid.footprint
         if options.aoi:
@@ -79,7 +86,7 @@ class PreparedScene:
             stored = shapely.transform(outline(scene.stored_blocks), lambda blocks: blocks * scene.full.block)
             ground_px = polygonal(ground_px.intersection(grid.from_scene_px(stored)))
         wanted = None if ground_px.is_empty else grid.to_scene_px(ground_px).bounds
-        stretch = scene.fit_stretch(wanted, grid.to_scene_px(masked_px))
+        stretch = _stretch_of(reading) if reading else scene.fit_stretch(wanted, grid.to_scene_px(masked_px))
         return cls(grid, options, aoi_px, masked_px, ground_px, stretch, marked_cloud_px, own_px)
 
     @property
@@ -105,8 +112,12 @@ def prepared_again(source: Source, reading: Reading | None) -> Iterator[Prepared
     options = ScanOptions.of(**reading["options"]) if reading else ScanOptions()
     with options.open(as_scanned(source, reading)) as scene:
         grid = Grid(scene, float(scene.placement.pixel_m.min()))
-        stretch = (reading["stretch"] and Stretch(**reading["stretch"])) if reading else scene.fit_stretch()
+        stretch = _stretch_of(reading) if reading else scene.fit_stretch()
         yield PreparedScene(grid, options, None, shapely.MultiPolygon(), grid.footprint, stretch)
+
+
+def _stretch_of(reading: Reading) -> Stretch | None:
+    return reading["stretch"] and Stretch(**reading["stretch"])
 
 
 def refuse_too_many_windows(scene: Scene, count: float) -> None:

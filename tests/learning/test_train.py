@@ -16,17 +16,17 @@ from geodetect.learning.data.images import IGNORED
 from geodetect.learning.data.labels import read_labels
 from geodetect.learning.data.tiling import cut_into_tiles
 from geodetect.learning.fitting import card_for
-from geodetect.models.loading import bundled_path, read_card
+from geodetect.models.loading import read_card
 from geodetect.raster.source import Source
 from geodetect.scanning.options import ScanOptions
 from geodetect.scanning.progress import Progress
 from tests.inventories.scenes import scene as drawn_scene
+from tests.learning.prepared import AIRCRAFT, prepared
 from tests.results.gis import edit
 from tests.scanning.shapes import ShapeDetector
 
 DRAWING = draw_airfield(5, size_m=1100, count=24)
 TRUTH = true_boxes(DRAWING)
-AIRCRAFT = read_card(bundled_path("aircraft"))
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +39,6 @@ def scene(tmp_path_factory):
 def labels(tmp_path):
     TRUTH.to_file(path := tmp_path / "labels.gpkg")
     return path
-
-
-def prepared(scenes, labels, parent=AIRCRAFT, **options):
-    given, chosen = read_labels(str(labels)), ScanOptions.of(**options)
-    opened = [chosen.open(Source.of(scene)) for scene in scenes]
-    card = card_for(given, opened, parent)
-    return card, user_training._labelled(opened, given, card, chosen)
 
 
 def as_coco(path):

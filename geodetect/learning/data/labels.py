@@ -1,11 +1,10 @@
-"""A user's labels: any vector file, a reviewed result, or COCO JSON."""
+"""A user's labels: any vector file, a reviewed result, or boxes in the pixels of pictures."""
 
-import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
 
 import geopandas
 import numpy as np
@@ -16,6 +15,10 @@ from geodetect.errors import VectorError
 from geodetect.geometry.geodesy import project
 from geodetect.geometry.lonlat_boxes import in_degrees
 from geodetect.inputs.objects import Objects, label_names, name_of
+from geodetect.inputs.spreadsheet import TEXT_SUFFIXES, read_table
+from geodetect.learning.data.annotations import AnnotatedPicture, read_annotations
+from geodetect.learning.data.pairing import boxes_in_scene_px, paired
+from geodetect.learning.data.reviewed_ground import labelled_ground
 from geodetect.raster.fingerprints import digest, fingerprint_of
 from geodetect.raster.grid import Grid
 from geodetect.raster.scene import Scene
@@ -36,13 +39,27 @@ class Labels:
     table: geopandas.GeoDataFrame  # `label` (empty if none is given), `role`, and `scene` (empty: any)
     coverage: geopandas.GeoDataFrame | None = None  # the ground that a reviewed result speaks of
     scene_facts: Sequence[SceneFacts] = ()  # and its scenes
-    in_scene_px: bool = False  # COCO's boxes are in the pixels of the image that `scene` names
+    reviewed_scenes: frozenset[str] = frozenset()  # those of them that a verdict was given on
+    pictures: Sequence[AnnotatedPicture] | None = None  # if the labels are in pixels. `on_scenes` then places them
+
+    @property
+    def in_scene_px(self) -> bool:
+        return self.pictures is not None
+
+    def on_scenes(self, scenes: Sequence[Scene]) -> Self:
+        """Labels in pixels get the name and the frame of their scene. Each scene must have its picture."""
+        if self.pictures is None:
+            return self
+        pairs = paired([scene.name for scene in scenes], self.pictures, self.place)
+        boxes_px = np.concatenate([boxes_in_scene_px(pairs[scene.name], scene, self.place) for scene in scenes])
+        names = [scene.name for scene in scenes]
+        return replace(self, table=_from_pictures([pairs[name] for name in names], names, boxes_px))
 
     def on_grid(self, grid: Grid) -> tuple[np.ndarray, pandas.DataFrame]:
         """The boxes, in grid pixels, and the rows of the features that lie on a scene."""
         table, scene = self.table, grid.scene
         if self.in_scene_px:
-            table = table[table["scene"] == _stem(scene.name)]
+            table = table[table["scene"] == scene.name]
             shapes_px = np.array([grid.from_scene_px(shape) for shape in table.geometry], object)
         else:
             table = self._of_scene(table, scene)
@@ -75,6 +92,7 @@ class Labels:
             scene.acquired and scene.acquired.isoformat(),
         )
         for fits in (
+            lambda facts: (facts.scene, facts.content, facts.acquired) == (scene.name, content, acquired),
             lambda facts: (facts.content, facts.acquired) == (content, acquired),
             lambda facts: facts.content == content,
             lambda facts: facts.scene == scene.name and facts.acquired == acquired,
@@ -104,13 +122,11 @@ class Labels:
 
 def read_labels(given: Objects) -> Labels:
     place = name_of(given, "labels")
-    if isinstance(given, str | os.PathLike) and (path := Path(given)).suffix.lower() == ".json" and path.is_file():
-        try:
-            content = json.loads(path.read_bytes())
-            if "annotations" in content:
-                return Labels(place, _from_coco(content), in_scene_px=True)
-        except (ValueError, KeyError, TypeError) as error:
-            raise VectorError(f"{place} is neither COCO nor GeoJSON ({error!r}). Export it again.") from error
+    if isinstance(given, str | os.PathLike) and (pictures := read_annotations(Path(given).expanduser())):
+        boxes = np.array([each.box for picture in pictures for each in picture.annotations], float).reshape(-1, 4)
+        return Labels(place, _from_pictures(pictures, [""] * len(pictures), boxes), pictures=pictures)
+    if isinstance(given, str | os.PathLike) and _is_table_of_pixels(Path(given).expanduser()):
+        raise VectorError(f"{place} holds boxes in pixels. Export them as COCO JSON, YOLO or Pascal VOC.")
     layer = read_result_or_layer(given, "labels")
     if isinstance(layer, Derived):
         return _from_result(layer, place)
@@ -118,6 +134,12 @@ def read_labels(given: Objects) -> Labels:
     roles = np.select([verdicts == REJECTED, pandas.isna(verdicts)], [MISTAKE, UNKNOWN], OBJECT)
     columns = {"label": label_names(features), "role": roles, "scene": ""}
     return Labels(place, geopandas.GeoDataFrame(columns, geometry=features.geometry), layer.coverage)
+
+
+def _is_table_of_pixels(path: Path) -> bool:
+    """As DeepForest and TensorFlow write them."""
+    is_text = path.is_file() and path.suffix.lower() in TEXT_SUFFIXES
+    return is_text and read_table(path, lambda header: {"xmin", "ymin"} <= set(map(str.lower, header))) is not None
 
 
 def _from_result(derived: Derived, place: str) -> Labels:
@@ -142,8 +164,10 @@ def _from_result(derived: Derived, place: str) -> Labels:
     )
     table = rows.assign(label=label_names(rows), role=roles)[["label", "role", "scene", "geometry"]]
     table = table[is_own_date | (not result.target.moves)]
-    coverage = derived.tables["coverage"][["scene", "geometry"]]
-    return Labels(place, as_layer(table, result.crs), as_layer(coverage, result.crs), result.scene_facts)
+    ground = labelled_ground(derived)
+    reviewed = frozenset([*table["scene"][table["role"] != UNKNOWN], *ground["scene"][ground["has_confirmed_site"]]])
+    coverage = as_layer(ground[["scene", "geometry"]], result.crs)
+    return Labels(place, as_layer(table, result.crs), coverage, result.scene_facts, reviewed)
 
 
 def _with_scenes_over(rows: pandas.DataFrame, scenes: pandas.DataFrame, derived: Derived) -> pandas.DataFrame:
@@ -155,19 +179,14 @@ def _with_scenes_over(rows: pandas.DataFrame, scenes: pandas.DataFrame, derived:
     )
 
 
-def _from_coco(coco: dict[str, Any]) -> geopandas.GeoDataFrame:
-    images = {image["id"]: _stem(image["file_name"]) for image in coco["images"]}
-    names = {category["id"]: category["name"] for category in coco["categories"]}
-    rows = coco["annotations"]
-    left, top, width, height = np.array([row["bbox"] for row in rows], float).reshape(-1, 4).T
+def _from_pictures(
+    pictures: Sequence[AnnotatedPicture], scenes: Sequence[str], boxes_px: np.ndarray
+) -> geopandas.GeoDataFrame:
+    rows = [(each, scene) for picture, scene in zip(pictures, scenes, strict=True) for each in picture.annotations]
     columns = {
-        "label": [names[row["category_id"]] for row in rows],
-        "role": [UNKNOWN if row.get("iscrowd") else OBJECT for row in rows],
-        "scene": [images[row["image_id"]] for row in rows],
+        "label": [each.label for each, _ in rows],
+        "role": [UNKNOWN if each.is_ignored else OBJECT for each, _ in rows],
+        "scene": [scene for _, scene in rows],
     }
-    table = geopandas.GeoDataFrame(columns, geometry=shapely.box(left, top, left + width, top + height))
-    return table.assign(label=label_names(table))[(width > 0) & (height > 0)]
-
-
-def _stem(name: str) -> str:
-    return PureWindowsPath(name).stem  # which splits at either kind of slash
+    table = geopandas.GeoDataFrame(columns, geometry=shapely.box(*boxes_px.T))
+    return table.assign(label=label_names(table))[(boxes_px[:, 2:] > boxes_px[:, :2]).all(axis=1)]
