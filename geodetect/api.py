@@ -59,6 +59,7 @@ def scan(
     target: str | None = None,
     *,
     model: Place | Detector | None = None,
+    model_gsd: float | None = None,
     device: str = "auto",
     min_score: float | None = None,
     aoi: Features | None = None,
@@ -87,7 +88,8 @@ def scan(
         scene: A path or URL, an open rasterio dataset, a rioxarray DataArray, or a (height, width, bands) array.
             An array needs `gsd`, or `transform` and `crs`. A service (XYZ, WMTS, WMS, STAC API) needs `aoi`.
         target: "aircraft" or "tpp", for a bundled model.
-        model: A model file, or what `load_detector` returns. It needs no `target`.
+        model: A model file, a YOLO detector as ONNX, or what `load_detector` returns. It needs no `target`.
+        model_gsd: The resolution in metres that an ONNX model was trained at, if its file does not say.
         device: "auto", "cpu" or "cuda".
         min_score: The lowest score of a detection, from 0 to 1. By default the model's threshold.
         aoi: Scan only these areas, and count the finds in each. A bare geometry is in the scene's CRS.
@@ -113,6 +115,7 @@ def scan(
         target,
         is_inventory=False,
         model=model,
+        model_gsd=model_gsd,
         device=device,
         min_score=min_score,
         aoi=aoi,
@@ -143,6 +146,7 @@ def inventory(
     match_distance: float | None = None,
     scheduler: str | None = None,
     model: Place | Detector | None = None,
+    model_gsd: float | None = None,
     device: str = "auto",
     min_score: float | None = None,
     aoi: Features | None = None,
@@ -174,7 +178,7 @@ def inventory(
         register: Known sites to look for. A DataFrame needs columns of latitude and longitude.
         match_distance: How far a find may lie from its site, in metres. By default 1,000 for plants, 500 for aircraft.
         scheduler: The address of a dask scheduler, whose workers scan the scenes.
-        model, device, min_score, aoi, buffer, mask, clouds: As for `scan`, for every scene.
+        model, model_gsd, device, min_score, aoi, buffer, mask, clouds: As for `scan`, for every scene.
         gsd, crs, transform, bands, date, height, zoom, collection, when: Likewise.
         output: Also write all layers to this file. If it is an earlier inventory, only what has changed is scanned.
         overwrite: Replace a file that is no inventory, or drop the scenes and the register that are not named again.
@@ -188,6 +192,7 @@ def inventory(
         match_distance=match_distance,
         scheduler=scheduler,
         model=model,
+        model_gsd=model_gsd,
         device=device,
         min_score=min_score,
         aoi=aoi,

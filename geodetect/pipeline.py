@@ -89,6 +89,7 @@ def scan_or_inventory(
     *,
     is_inventory: bool,
     model: Place | Detector | None = None,
+    model_gsd: float | None = None,
     device: str = "auto",
     output: Place | None = None,
     overwrite: bool = False,
@@ -114,7 +115,7 @@ def scan_or_inventory(
         register = options.pop("register", None)
         request = Request(
             gathered,
-            ModelChoice(target, model, device),
+            ModelChoice(target, model, device, model_gsd),
             ScanOptions.of(**options),
             progress,
             is_inventory,

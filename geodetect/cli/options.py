@@ -38,7 +38,8 @@ aoi = click.option("--aoi", metavar="FILE", help="Only these areas, from a vecto
 
 model = _together(
     click.option("--target", metavar="aircraft|tpp", help="What to find: aircraft, or thermal power plants."),
-    click.option("--model", metavar="FILE", help="A model of your own, in place of the bundled one."),
+    click.option("--model", metavar="FILE", help="A model of your own, or a YOLO detector as ONNX."),
+    click.option("--model-gsd", type=float, metavar="METRES", help="The resolution that an ONNX model was trained at."),
     device,
 )
 reading = _together(

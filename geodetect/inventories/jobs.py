@@ -36,13 +36,15 @@ class ModelChoice:
     target: str | None
     model: str | os.PathLike[str] | Detector | None
     device: str
+    gsd_m: float | None = None  # of an ONNX model
     expected: tuple[str, str] | None = None  # for a worker: the model's digest and geodetect's version
 
     def load(self, device: str | None = None) -> Detector:
         if self.model is None or isinstance(self.model, str | os.PathLike):
-            return loading.load_detector(
-                self.target, None if self.model is None else Path(self.model).expanduser(), device or self.device
-            )
+            path = None if self.model is None else Path(self.model).expanduser()
+            return loading.load_detector(self.target, path, device or self.device, self.gsd_m)
+        if self.gsd_m is not None:
+            raise UsageError("`model_gsd` cannot change a model that is loaded. Give it to load_detector.")
         if not (hasattr(self.model, "card") and hasattr(self.model, "detect")):
             raise UsageError(
                 f"`model` is of type {type(self.model).__name__}. Give a path, or what load_detector returns."

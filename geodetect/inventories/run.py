@@ -75,6 +75,8 @@ def run(request: Request, output: Output | None, stored: list[Record], has_regis
     options, gathered = request.options, request.gathered
     detector = request.model.load("cpu" if request.scheduler else None)
     card = detector.card
+    if not card.is_calibrated:
+        request.progress.message("This model's scores are not calibrated: they rank its finds, but are no chances.")
     _refuse_other_target([] if request.overwrite else stored, card)
     with ExitStack() as stack:
         journal = None

@@ -13,7 +13,6 @@ from geodetect.geometry.lonlat_boxes import beside, neighbours, sizes_m
 from geodetect.inventories.stacking import Stack
 from geodetect.inventories.visibility import Visibility
 from geodetect.models.card import Card
-from geodetect.models.detector import WINDOW_PX
 from geodetect.scanning.records import Record
 
 _WORTHWHILE = 0.05  # of a find's context: what the scenes together must add to the best one alone
@@ -42,7 +41,7 @@ def plan_seams(records: Mapping[str, Record], card: Card) -> list[Seam]:
     cut = np.flatnonzero(is_cut)
     cut = cut[[_is_better_together(visibility, find, scenes[find]) for find in cut.tolist()]]
     context_deg = visibility.context_deg[cut]
-    reach_m = WINDOW_PX * card.gsd_m / 2
+    reach_m = card.window_px * card.gsd_m / 2
     near = neighbours(context_deg, context_deg, reach_m)
     near = near[moment[scenes[cut[near.first]]] == moment[scenes[cut[near.second]]]]
     touches = near.gap_m == 0
@@ -56,7 +55,7 @@ def plan_seams(records: Mapping[str, Record], card: Card) -> list[Seam]:
         pieces_deg = others_deg[touches[rows]]
         whole_deg = np.concatenate([pieces_deg[:, :2].min(axis=0), pieces_deg[:, 2:].max(axis=0)])[None]
         size_px = sizes_m(whole_deg) / card.gsd_m
-        side_px = min(WINDOW_PX, round(1.5 * size_px.max()) + _SURROUNDINGS_PX)
+        side_px = min(card.window_px, round(1.5 * size_px.max()) + _SURROUNDINGS_PX)
         window_deg = boxes.scaled(whole_deg, side_px / size_px)
         is_planned[near.second[rows][boxes.share_inside(others_deg, window_deg) > 0.99]] = True
 

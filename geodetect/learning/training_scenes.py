@@ -57,9 +57,9 @@ def gather_for_training(places: Sequence[Place], labels: Labels | None, asked: S
         if set(text) & set("*?[") and not os.path.exists(text):  # noqa: PTH110 (no shell expands a pattern on Windows)
             if not (matches := sorted(glob.glob(os.path.expanduser(text), recursive=True))):  # noqa: PTH111, PTH207
                 raise SceneError(f"Nothing matches {text}. Check the pattern.")
-            expanded += filter(is_raster, matches)
+            expanded += [match for match in matches if is_raster(match)]
         elif os.path.isdir(text) and are_pictures:  # noqa: PTH112
-            expanded += filter(is_raster, files_in(Path(text), {}))
+            expanded += [file for file in files_in(Path(text), {}) if is_raster(file)]
         elif os.path.isdir(text) or text.lower().endswith(TEXT_SUFFIXES + WORKBOOK_SUFFIXES):  # noqa: PTH112
             listed = gather([text])
             for failure in listed.failures.values():

@@ -61,7 +61,7 @@ def scan_scene(
     if reason := why_unfit(scene, card):
         raise SceneError(f"{scene.name}: {reason}. Use finer imagery.")
     prepared = PreparedScene.of(scene, card.gsd_m, options, card.overlap_px)
-    plan, looks = Plan(prepared, card.overlap_px), []
+    plan, looks = Plan(prepared, card.window_px, card.overlap_px), []
     if journal and (finished := journal.count_windows(blank.key)):
         progress.message(f"Resuming an earlier run, which finished {finished} windows.")
     try:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import shapely
 
-from geodetect.models.detector import WINDOW_PX
 from geodetect.raster.levels import Span
 from geodetect.scanning.prepared import PreparedScene, refuse_too_many_windows
 
@@ -14,10 +13,10 @@ from geodetect.scanning.prepared import PreparedScene, refuse_too_many_windows
 class Plan:
     """Overlapping windows in rows. Each answers for the ground of its cell, which ends in the middle of the overlap."""
 
-    def __init__(self, prepared: PreparedScene, overlap_px: int) -> None:
+    def __init__(self, prepared: PreparedScene, window_px: int, overlap_px: int) -> None:
         self._grid, self._ground = prepared.grid, prepared.ground_px
-        self._overlap = overlap_px
-        self.stride = WINDOW_PX - overlap_px
+        self._side, self._overlap = window_px, overlap_px
+        self.stride = self._side - overlap_px
         self._counts = [max(1, math.ceil((side - overlap_px) / self.stride)) for side in self._grid.size]
         self._columns_by_row = dict(self._touched())
         refuse_too_many_windows(prepared.scene, len(self))
@@ -51,7 +50,7 @@ class Plan:
         for row, columns in self._columns_by_row.items():
             top = row * self.stride
             lefts = (columns * self.stride).tolist()
-            yield [(left, top, min(left + WINDOW_PX, width), min(top + WINDOW_PX, height)) for left in lefts]
+            yield [(left, top, min(left + self._side, width), min(top + self._side, height)) for left in lefts]
 
     def has(self, window: Span) -> bool:
         return window[0] % self.stride == window[1] % self.stride == 0

@@ -9,7 +9,6 @@ import shapely
 from geodetect.geometry import boxes
 from geodetect.geometry.spatial_index import overlapping
 from geodetect.models.card import Card
-from geodetect.models.detector import WINDOW_PX
 from geodetect.raster.levels import Span
 from geodetect.scanning.detections import GridDetections
 
@@ -65,7 +64,9 @@ class Seams:
     def _reach(self, boxes_px: np.ndarray) -> np.ndarray:
         """The ground that a window must hold for its box to be final. For a huge box, being near the middle will do."""
         sizes = boxes.sizes(boxes_px)
-        margins = np.minimum(sizes * (self._card.context - 1) / 2, (WINDOW_PX - sizes) * 0.375).clip(min=_EDGE_PX)
+        margins = np.minimum(sizes * (self._card.context - 1) / 2, (self._card.window_px - sizes) * 0.375).clip(
+            min=_EDGE_PX
+        )
         return (boxes_px + np.hstack([-margins, margins])).clip(0, np.tile(self._size, 2))
 
     def _is_whole(self, boxes_px: np.ndarray, windows_px: np.ndarray) -> np.ndarray:
@@ -115,20 +116,22 @@ class Seams:
         """Few windows that between them hold every fragment's likely whole, each with the fragments that it is for."""
         wholes = fragments.boxes_px.copy()
         for mine, other in _partners(fragments).T:
-            if boxes.sizes(joint := boxes.unions(wholes[mine], fragments.boxes_px[other])).max() < WINDOW_PX:
+            if boxes.sizes(joint := boxes.unions(wholes[mine], fragments.boxes_px[other])).max() < self._card.window_px:
                 wholes[mine] = joint
         needs = self._reach(wholes)
         looks: dict[Span, list[int]] = {}
         waiting = np.lexsort((needs[:, 1], needs[:, 0]))
         while len(waiting):
             held, served = needs[waiting[0]], [waiting[0]]
-            limit = np.maximum(WINDOW_PX - 2 * _SPARE_PX, boxes.sizes(held))
+            limit = np.maximum(self._card.window_px - 2 * _SPARE_PX, boxes.sizes(held))
             for index in waiting[1:][(boxes.sizes(boxes.unions(held, needs[waiting[1:]])) <= limit).all(axis=1)]:
                 if (boxes.sizes(joint := boxes.unions(held, needs[index])) <= limit).all():
                     held = joint
                     served.append(index)
-            corner = np.round(boxes.centres(held) - WINDOW_PX / 2).clip(0, (self._size - WINDOW_PX).clip(min=0))
-            left, top, right, bottom = map(int, (*corner, *np.minimum(corner + WINDOW_PX, self._size)))
+            corner = np.round(boxes.centres(held) - self._card.window_px / 2).clip(
+                0, (self._size - self._card.window_px).clip(min=0)
+            )
+            left, top, right, bottom = map(int, (*corner, *np.minimum(corner + self._card.window_px, self._size)))
             looks.setdefault((left, top, right, bottom), []).extend(served)
             waiting = waiting[~np.isin(waiting, served)]
         return looks

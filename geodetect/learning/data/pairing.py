@@ -64,8 +64,8 @@ def boxes_in_scene_px(picture: AnnotatedPicture, scene: Scene, place: str) -> np
     orientation = (scene.dataset.tags() | scene.dataset.tags(ns="EXIF")).get("EXIF_Orientation", "1")
     if orientation not in _UPRIGHT:
         raise VectorError(
-            f"{scene.name} has the EXIF orientation {orientation}, and labelling tools differ on whether they turn such "
-            "a picture. Save it as your tool shows it, without that tag."
+            f"{scene.name} has the EXIF orientation {orientation}, and labelling tools differ on whether they turn "
+            "such a picture. Save it as your tool shows it, without that tag."
         )
     if picture.size and picture.size != (width, height):
         raise VectorError(
