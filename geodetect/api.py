@@ -231,6 +231,34 @@ def refresh(result: Place) -> Layers:
     return read_layers(path, refresh_result(path).layer_names)
 
 
+def export(
+    result: Place,
+    output: Place,
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+    progress: Progress | bool | None = None,
+) -> Layers:
+    """Write a result in another format, as its verdicts stand and without the names of your folders.
+
+    Args:
+        result: A GeoPackage that `scan`, `inventory` or `changes` wrote. It is not changed.
+        output: A report (.html), a workbook (.xlsx), a file for Google Earth (.kmz), labels (.coco.json), or any
+            other format of `scan`.
+        format: "yolo" makes `output` a folder of labelled chips. By default its suffix decides.
+        overwrite: Replace an earlier export.
+        progress: As for `scan`.
+
+    Returns:
+        The layers as they are handed over. `detections` holds exactly the finds that count.
+    """
+    from geodetect.report.exporting import export_result
+
+    with shown(progress) as display:
+        paths = as_path(result, "result"), as_path(output, "output")
+        return export_result(*paths, format, overwrite, display).handout.public_layers
+
+
 def changes(
     before: Place,
     after: Place,

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -21,8 +20,7 @@ from geodetect.inventories.run import Inventory, Request, earlier_inventory, may
 from geodetect.models.card import Card
 from geodetect.models.detector import Detector
 from geodetect.raster.source import Source
-from geodetect.report import check_report, write_comparison_report, write_report
-from geodetect.results.output import Output
+from geodetect.report import AnyOutput, check_report, write_comparison_report, write_report
 from geodetect.results.reading import as_path
 from geodetect.results.schema import CHANGES, COVERAGE, REGISTER, as_layer
 from geodetect.scanning.options import ScanOptions, metres
@@ -129,7 +127,8 @@ def scan_or_inventory(
         destination = None
         if output:
             path = as_path(output, "output")
-            destination = stack.enter_context(Output(path, overwrite or may_update(path, is_inventory), inputs))
+            may_replace = overwrite or may_update(path, is_inventory)
+            destination = stack.enter_context(AnyOutput(path, may_replace, inputs, progress, gathered.source))
         stored, has_register = earlier_inventory(destination, request)
         if match_distance and register is None and not has_register:
             raise UsageError("--match-distance is how far a find may lie from its site. Give --register too.")
@@ -182,14 +181,14 @@ def compare_results(
 ) -> geopandas.GeoDataFrame:
     paths = [as_path(before, "before"), as_path(after, "after")]
     with ExitStack() as stack:
-        destination = stack.enter_context(Output(as_path(output, "output"), overwrite, paths)) if output else None
-        if destination:
+        destination = None
+        if output:
+            destination = stack.enter_context(AnyOutput(as_path(output, "output"), overwrite, paths, progress))
             destination.check_room([CHANGES.name, COVERAGE.name], None)
         report_path = check_report(as_path(report, "report"), overwrite, paths) if report else None
         comparison = comparison_of(paths[0], paths[1], progress)
         if destination:
-            numbered = destination.write_comparison(comparison.changes, comparison.coverage, comparison.crs)
-            comparison = replace(comparison, changes=numbered)
+            comparison = destination.write_changes(comparison)
         if report_path:
             write_comparison_report(report_path, comparison, progress)
     return as_layer(comparison.changes, comparison.crs)

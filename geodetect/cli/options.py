@@ -18,7 +18,11 @@ def _together(*options: Decorator) -> Decorator:
 
 
 output = click.option(
-    "-o", "--output", required=True, metavar="FILE", help="The result: .gpkg, .geojson, .fgb, .shp, .kml or .csv."
+    "-o",
+    "--output",
+    required=True,
+    metavar="FILE",
+    help="The result: .gpkg, .geojson, .fgb, .shp, .kml or .csv; or to hand over, .html, .xlsx or .kmz.",
 )
 overwrite = click.option(
     "--overwrite", is_flag=True, help="Replace earlier results; reviews and other layers are kept."
