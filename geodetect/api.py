@@ -349,7 +349,7 @@ def train(
 
     Args:
         scenes: One or several, as for `inventory`. A reviewed result or a dataset's folder needs no `labels`, and
-            leads to its own scenes: `train("plants.gpkg", output="mine.safetensors")`.
+            leads to its own scenes, as in `train("plants.gpkg", output="mine.safetensors")`.
         labels: A box or outline for each object, a reviewed result, or COCO, YOLO, Pascal VOC or LabelMe labels.
         output: The model file to write. It must be given.
         start: "aircraft", "tpp", "imagenet" or a model file. By default the bundled model that the labels name, else

@@ -5,13 +5,15 @@ import json
 import geopandas
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from PIL import Image
 
 import geodetect
 from geodetect.errors import UsageError, VectorError
+from geodetect.learning.data.labels import read_labels
 from tests.learning.prepared import prepared
-from tests.scanning.shapes import UTM, draw, on_map, save
+from tests.scanning.shapes import UTM, draw, north_up, on_map, save
 
 BOXES = np.array([(x, y, x + 40, y + 30) for x in range(20, 580, 140) for y in range(20, 380, 140)])
 OTHERS = BOXES + 50
@@ -97,6 +99,14 @@ def test_one_yolo_file_lies_on_a_georeferenced_scene(tmp_path):
     np.testing.assert_allclose(boxes, BOXES, atol=0.3)
 
 
+def test_a_coco_outline_gives_the_box_on_a_turned_scene(tmp_path):
+    scene = save(tmp_path / "a.tif", draw(*SIZE), transform=north_up() @ rasterio.Affine.rotation(45))
+    diamond = [[120, 100, 140, 120, 120, 140, 100, 120]]
+    labels = coco(tmp_path / "a.json", {"a.tif": np.array([[100, 100, 140, 140]] * 10)}, segmentation=diamond)
+    card, (labelled,) = prepared([scene], labels, parent=None)
+    assert (labelled.boxes_px[0, 2:] - labelled.boxes_px[0, :2]) * card.gsd_m == pytest.approx([28.3] * 2, abs=0.3)
+
+
 def test_namesakes_in_two_folders_get_their_own_boxes(tmp_path):
     scenes = [picture(tmp_path / "data" / folder / "ortho.png") for folder in ("one", "two")]
     labels = coco(tmp_path / "a.json", {"two\\ortho.png": OTHERS, "one/ortho.png": BOXES}, iscrowd="0")
@@ -145,7 +155,6 @@ def test_parts_far_apart_are_objects_of_their_own(tmp_path):
     assert (scores["truths"], scores["precision"], scores["recall"]) == (len(BOXES), 1, 1)
 
 
-def test_two_classes_in_a_field_of_another_name_are_two(tmp_path):
+def test_two_classes_in_a_field_of_another_name_are_two():
     labels = geopandas.GeoDataFrame({"Class": ["ship", "tank"] * 6}, geometry=[on_map(*box) for box in BOXES], crs=UTM)
-    with pytest.raises(VectorError, match="ship, tank"):
-        boxes_of([save(tmp_path / "a.tif", draw(*SIZE))], labels, gsd=None)
+    assert set(read_labels(labels).table["label"]) == {"ship", "tank"}

@@ -57,7 +57,7 @@ def test_an_open_site_is_cut_out_of_a_scene_that_has_verdicts_but_for_its_known_
     scene = imagery(tmp_path / "a.tif", [*STANDS, (2500, 600, 2560, 660)], (0, 0, 3000, 1200))
     register = sites(found=(600, 600), missed=(2400, 600))
     found = geodetect.inventory(scene, model=detector, register=register, output=(result := tmp_path / "a.gpkg"))
-    review(result, {row.id: "accepted" if row.site == "found" else "rejected" for row in found.detections.itertuples()})
+    review(result, {row.id: "accepted" if row.width_m < 50 else "rejected" for row in found.detections.itertuples()})
     _, labelled = prepared([], result, parent=None)
     (ground,) = ground_of(labelled)
     assert [ground.contains(on_map(x, 620, x + 1, 621)) for x in (1500, 2400, 2530)] == [True, False, True]

@@ -28,6 +28,7 @@ class Annotation:
     label: str
     box: tuple[float, ...]  # left, top, right, bottom
     is_ignored: bool = False  # a crowd, or marked as difficult
+    outline: list[float] | None = None  # x, y, x, y and so on. On a turned scene it gives a tighter box
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,8 @@ def _coco(coco: dict[str, Any], path: Path) -> list[AnnotatedPicture]:
     for row in coco["annotations"]:
         left, top, width, height = map(float, row["bbox"])
         box, is_ignored = _bounds([left, top, left + width, top + height]), row.get("iscrowd") or row.get("ignore")
-        by_image[str(row["image_id"])].append(Annotation(names[str(row["category_id"])], box, _is_set(is_ignored)))
+        annotation = Annotation(names[str(row["category_id"])], box, _is_set(is_ignored), _outline(row, box))
+        by_image[str(row["image_id"])].append(annotation)
     if unknown := by_image.keys() - {str(image["id"]) for image in coco["images"]}:
         raise KeyError(f"no image has the id {min(unknown)}")
     return [
@@ -110,6 +112,14 @@ def _coco(coco: dict[str, Any], path: Path) -> list[AnnotatedPicture]:
         )
         for image in coco["images"]
     ]
+
+
+def _outline(row: dict[str, Any], box: tuple[float, ...]) -> list[float] | None:
+    """Only polygons that agree with the box: some tools leave them as they were when the box is edited."""
+    polygons = row.get("segmentation")
+    is_polygons = isinstance(polygons, list) and all(isinstance(polygon, list) for polygon in polygons)
+    points = [float(value) for polygon in polygons or () for value in polygon] if is_polygons else []
+    return points if len(points) >= 6 and np.allclose(_bounds(points), box, atol=1) else None
 
 
 def _labelme(content: dict[str, Any], path: Path) -> list[AnnotatedPicture] | None:

@@ -188,5 +188,9 @@ def _from_pictures(
         "role": [UNKNOWN if each.is_ignored else OBJECT for each, _ in rows],
         "scene": [scene for _, scene in rows],
     }
-    table = geopandas.GeoDataFrame(columns, geometry=shapely.box(*boxes_px.T))
+    shapes = shapely.box(*boxes_px.T)
+    for row, (each, _) in enumerate(rows):
+        if each.outline:
+            shapes[row] = shapely.multipoints(np.reshape(each.outline, (-1, 2))).convex_hull
+    table = geopandas.GeoDataFrame(columns, geometry=shapes)
     return table.assign(label=label_names(table))[(boxes_px[:, 2:] > boxes_px[:, :2]).all(axis=1)]
