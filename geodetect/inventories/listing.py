@@ -17,7 +17,17 @@ from geodetect.inventories.stacking import Stack, boxes_deg
 from geodetect.inventories.visibility import EDGE_PX, Visibility
 from geodetect.models.card import Card
 from geodetect.results.result import FIND_STATE, Result, SceneFacts, Target
-from geodetect.results.schema import DATETIME, DTYPES, FINDS, PARTS, SCENE_FIELDS, SIZE_FIELDS, VIEW_FIELDS, column
+from geodetect.results.schema import (
+    DATETIME,
+    DTYPES,
+    FINDS,
+    PARTS,
+    POSE_FIELDS,
+    SCENE_FIELDS,
+    SIZE_FIELDS,
+    VIEW_FIELDS,
+    column,
+)
 from geodetect.scanning.records import Record
 
 _LEAST_SHARE = 0.01  # of a box across a seam: a scene that holds less of it has not sighted it
@@ -52,7 +62,7 @@ def observed_result(records: Sequence[Record], card: Card, aoi: Areas | None, is
     fields |= {"id": pandas.array(ids[finds.index], "Int64"), "review": None, **dict.fromkeys(SIZE_FIELDS, np.nan)}
     fields |= {label: counts(parts["detection_id"][parts["label"] == label]) for label in card.part_labels}
     fields |= {"sightings": counts(sightings["detection_id"][sightings["is_listed"]]), **FIND_STATE}
-    fields |= {name: finds[name].to_numpy() for name in ("is_detection", "geometry")}
+    fields |= {name: finds[name].to_numpy() for name in (*POSE_FIELDS, "is_detection", "geometry")}
     scenes, facts = _scenes(stack, records)
     return Result(
         Target.of(card),

@@ -12,10 +12,21 @@ from pyproj import CRS
 from geodetect.geometry.geodesy import WGS84, parsed_crs, to_wgs84
 from geodetect.geometry.lonlat_boxes import in_degrees
 from geodetect.results.acquisitions import acquisition_numbers
-from geodetect.results.schema import BOOLEAN, DATETIME, FINDS, INTEGER, PARTS, REAL, SCENE_FIELDS, TEXT, column
+from geodetect.results.schema import (
+    BOOLEAN,
+    DATETIME,
+    FINDS,
+    INTEGER,
+    PARTS,
+    POSE_FIELDS,
+    REAL,
+    SCENE_FIELDS,
+    TEXT,
+    column,
+)
 from geodetect.scanning.records import Record
 
-_RECORDED_OF_A_FIND = {name: FINDS.fields[name] for name in ("id", "label", "score", "clipped", "model")}
+_RECORDED_OF_A_FIND = {name: FINDS.fields[name] for name in ("id", "label", "score", "clipped", "model")} | POSE_FIELDS
 _RECORDED_OF_A_SCENE = {name: kind for name, kind in SCENE_FIELDS.items() if name not in ("scene", "acquired")}
 _NUMPY_TYPES = {INTEGER: np.int64, REAL: float, BOOLEAN: bool, TEXT: object}
 
