@@ -3,22 +3,35 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
 
 from geodetect import metrics
 from geodetect.geometry import boxes
+from geodetect.learning.calibration import scores_of_label, seen_by
 from geodetect.learning.data.images import LabelledImage
 from geodetect.models.detector import WINDOW_PX, Detector
-from geodetect.models.loading import TARGETS, load_detector
+from geodetect.models.file import read_model
+from geodetect.models.loading import TARGETS, bundled_path, detector_for, load_detector
+from geodetect.models.torch_runtime import torch_networks
 from training.data import add_data_option, read_split
 from training.scanned import print_table, scan_image, scanned_overlaps
 
 CONFIDENT = 0.7
+LOOSE_IOU = 0.1  # the object was noticed, whatever its extent
 GROUPS = {
     "tpp": [("muren",), ("us-coal",), ("muren", "us-coal"), ("spot-industry", "us-refinery")],
-    "aircraft": [("rsod", "rsod-empty"), ("pleiades",), ("gdit",), ("simd",), ("hrplanes",), ("nwpu-empty",)],
+    "aircraft": [
+        ("rsod", "rsod-empty"),
+        ("pleiades",),
+        ("gdit",),
+        ("simd",),
+        ("nwpu-empty",),
+        ("rsod", "rsod-empty", "pleiades", "gdit", "simd", "nwpu-empty"),
+        ("hrplanes",),
+    ],
 }
 RESOLUTIONS_M = {"tpp": (2, 3, 4, 5, 6, 8, 10), "aircraft": (1, 1.5, 2, 2.5, 3, 4, 5)}
 
@@ -51,8 +64,10 @@ def by_source(images: Sequence[LabelledImage], detector: Detector) -> None:
         measured = metrics.summary(metrics.Overlaps.joined(own), detector.card.threshold)
         km2 = round(sum(p.size_px.prod() * p.gsd_m**2 for p in own_pictures) / 1e6)
         interval = ap50_interval(own_pictures, own)
-        rows.append([name, km2, measured["truths"], interval, *map(measured.get, shown)])
-    print_table(["source", "km2", "objects", "ap50, 90% interval", *shown], rows)
+        loosely = metrics.ranked(metrics.Overlaps.joined(own), LOOSE_IOU).above(detector.card.threshold)
+        noticed = loosely.hits.sum() / loosely.truths if loosely.truths else None
+        rows.append([name, km2, measured["truths"], interval, *map(measured.get, shown), noticed])
+    print_table(["source", "km2", "objects", "ap50, 90% interval", *shown, "recall at IoU 0.1"], rows)
 
 
 def false_finds(images: Sequence[LabelledImage], detector: Detector) -> None:
@@ -62,6 +77,16 @@ def false_finds(images: Sequence[LabelledImage], detector: Detector) -> None:
     km2 = float(sum(image.size_px.prod() * image.gsd_m**2 for image in images)) / 1e6
     count = int((scores >= detector.card.threshold).sum())
     print_table(["km2", "false finds", "per 100 km2"], [[round(km2), count, 100 * count / km2]])
+
+
+def parts(images: Sequence[LabelledImage], detector: Any) -> None:
+    """Every kind of part that the model learns, on the bare detector."""
+    seen = seen_by(detector, images)
+    rows = [
+        [name, *scores_of_label(detector, seen, label).values()]
+        for label, name in enumerate(detector.card.trained_labels)
+    ]
+    print_table(["label", "objects", "ap50", "map", "precision", "recall"], rows)
 
 
 def curves(images: Sequence[LabelledImage], detector: Detector) -> None:
@@ -122,15 +147,26 @@ def resolution(images: Sequence[LabelledImage], detector: Detector) -> None:
 
 
 def main() -> None:
-    tables = {"sources": by_source, "curves": curves, "sliding": sliding, "resolution": resolution, "land": false_finds}
+    tables = {
+        "sources": by_source,
+        "curves": curves,
+        "sliding": sliding,
+        "resolution": resolution,
+        "land": false_finds,
+        "parts": parts,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", choices=TARGETS)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--split", choices=["validation", "test"], default="validation")
     parser.add_argument("--model", help="default: the bundled one")
+    parser.add_argument("--floats", action="store_true", help="run the weights in PyTorch, not the 8-bit graphs")
     add_data_option(parser)
     options = parser.parse_args()
     detector = load_detector(options.target, options.model)
+    if options.floats:
+        stored = read_model(options.model or bundled_path(options.target))
+        detector = detector_for(stored.card, torch_networks(stored, "cpu"))
     print(f"{detector.card.identity}, {options.split} split, threshold {detector.card.threshold}")
     folder = "land" if options.table == "land" else options.target
     tables[options.table](read_split(options.data, folder, options.split), detector)

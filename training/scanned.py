@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import geopandas
 import numpy as np
 
 import geodetect
@@ -16,13 +17,22 @@ from geodetect.models.detector import Detector
 TOP_LEFT = (500_000, 5_600_000)
 
 
-def scan_image(image: LabelledImage, detector: Detector) -> tuple[np.ndarray, np.ndarray]:
-    """Boxes in the image's pixels, and scores, of everything down to the model's floor."""
+def scanned(image: LabelledImage, detector: Detector, min_score: float | None = 0) -> geopandas.GeoDataFrame:
     with tempfile.TemporaryDirectory() as folder:
         write_geotiff(path := Path(folder) / "image.tif", image.rgb, image.gsd_m, TOP_LEFT)
-        found = geodetect.scan(path, model=detector, min_score=0)
+        return geodetect.scan(path, model=detector, min_score=min_score)
+
+
+def boxes_in(found: geopandas.GeoDataFrame, image: LabelledImage) -> np.ndarray:
+    """In the image's pixels."""
     west, south, east, north = ((found.bounds.to_numpy() - TOP_LEFT * 2) / image.gsd_m).T
-    return np.column_stack([west, -north, east, -south]), found["score"].to_numpy()
+    return np.column_stack([west, -north, east, -south])
+
+
+def scan_image(image: LabelledImage, detector: Detector) -> tuple[np.ndarray, np.ndarray]:
+    """Boxes and scores of everything down to the model's floor."""
+    found = scanned(image, detector)
+    return boxes_in(found, image), found["score"].to_numpy()
 
 
 def scanned_overlaps(images: Sequence[LabelledImage], detector: Detector) -> list[metrics.Overlaps]:

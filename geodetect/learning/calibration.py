@@ -85,8 +85,13 @@ def calibrated(detector: CalibratedDetector, seen: Sequence[Seen]) -> Card:
 
 def scores_of(detector: CalibratedDetector, images: Sequence[LabelledImage]) -> dict[str, float]:
     """How a finished model does on its first label, with its own calibration and threshold."""
-    card, found = detector.card, _found(detector, seen_by(detector, images), 0)
-    return _scores(_overlaps(found, 0, card.calibration.get(card.labels[0])), card.threshold)
+    return scores_of_label(detector, seen_by(detector, images), 0)
+
+
+def scores_of_label(detector: CalibratedDetector, seen: Sequence[Seen], label: int) -> dict[str, float]:
+    card, name = detector.card, detector.card.trained_labels[label]
+    threshold = dict(zip(card.part_labels, card.part_thresholds, strict=True)).get(name, card.threshold)
+    return _scores(_overlaps(_found(detector, seen, label), label, card.calibration.get(name)), threshold)
 
 
 def _found(detector: CalibratedDetector, seen: Sequence[Seen], label: int) -> list[tuple[LabelledImage, RawDetections]]:
