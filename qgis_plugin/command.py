@@ -7,7 +7,8 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsFeedback, QgsProcessingFeedback, QgsSettings
@@ -15,23 +16,33 @@ from qgis.PyQt.QtCore import QUrl
 
 from .process import Failure, capture, run_process
 from .resources import plugin_version
+from .setup.installation import private_command
 
 VARIABLE = "GEODETECT_EXE"
 SETTING = "geodetect/executable"
 INSTALL_REMEDY = "Open Raster > geodetect > Set Up and press Install"
-TORCH_REMEDY = "If the plugin installed geodetect, open Raster > geodetect > Set Up and press Add PyTorch"
+TORCH_REMEDY = "That needs PyTorch. Open Raster > geodetect > Set Up and press Add PyTorch."
+
+
+def _remedy() -> str:
+    return (
+        f"Point {VARIABLE} at geodetect {plugin_version()}, or unset it" if os.environ.get(VARIABLE) else INSTALL_REMEDY
+    )
+
+
+def chosen_command() -> str:
+    """The path of the command, which has not been tried."""
+    chosen = os.environ.get(VARIABLE) or QgsSettings().value(SETTING, "", type=str)
+    executable = shutil.which(chosen or "geodetect")
+    if executable is None:
+        cause = f"was not found at {chosen}" if chosen else "is not installed"
+        raise Failure(f"The geodetect command {cause}. {_remedy()}.")
+    return executable
 
 
 def find_command(feedback: QgsFeedback) -> str:
     """The path of a command that runs and is of the plugin's version."""
-    from_variable = os.environ.get(VARIABLE)
-    chosen = from_variable or QgsSettings().value(SETTING, "", type=str)
-    version = plugin_version()
-    remedy = f"Point {VARIABLE} at geodetect {version}, or unset it" if from_variable else INSTALL_REMEDY
-    executable = shutil.which(chosen or "geodetect")
-    if executable is None:
-        cause = f"was not found at {chosen}" if chosen else "is not installed"
-        raise Failure(f"The geodetect command {cause}. {remedy}.")
+    executable, version, remedy = chosen_command(), plugin_version(), _remedy()
     try:
         status, output = capture([executable, "--version"], feedback)
     except Failure as failure:
@@ -40,7 +51,7 @@ def find_command(feedback: QgsFeedback) -> str:
         raise Failure(f"{failure} {remedy}.") from failure
     found = re.search(r"^geodetect (\S+)$", output, re.MULTILINE)
     if status != 0 or found is None:
-        raise Failure(f"{executable} is not a working geodetect command ({_last_line(output)}). {remedy}.")
+        raise Failure(f"{executable} is not a working geodetect command ({last_line(output)}). {remedy}.")
     if found[1] != version:
         raise Failure(f"The plugin is version {version}, but {executable} is version {found[1]}. {remedy}.")
     return executable
@@ -50,29 +61,35 @@ def working_gsd_m(executable: str, model: str, feedback: QgsFeedback) -> float:
     """The resolution that a target's bundled model, or a model file, works at."""
     status, output = capture([executable, "info", model, "--json"], feedback)
     if status != 0:
-        raise Failure(_last_line(output))
+        raise Failure(last_line(output))
     card, _ = json.JSONDecoder().raw_decode(output, output.index("{"))  # a library's warning may stand round it
     return float(card["gsd_m"])
 
 
-def run_command(executable: str, arguments: Sequence[str], feedback: QgsProcessingFeedback) -> bool:
+def run_command(
+    executable: str,
+    arguments: Sequence[str],
+    feedback: QgsProcessingFeedback,
+    variables: Mapping[str, str] | None = None,
+) -> bool:
     """Run to the end. False means that a result was written although some of the input failed."""
     feedback.pushCommandInfo(shlex.join(["geodetect", *map(_without_secrets, arguments)]))
-    listener = _Listener(feedback)
-    status = run_process([executable, *arguments, "--progress", "json"], listener.hear, feedback)
+    listener = _Listener(feedback, is_private=Path(executable) == Path(private_command()))
+    status = run_process([executable, *arguments, "--progress", "json"], listener.hear, feedback, variables)
     if status == 0 or (status == 1 and listener.summarised):
         listener.report_held_error()
         return status == 0
     raise Failure(
         listener.held_error
-        or f"geodetect stopped unexpectedly with status {status} ({_last_line(listener.other_output)}). "
+        or f"geodetect stopped unexpectedly with status {status} ({last_line(listener.other_output)}). "
         "Run it again to resume."
     )
 
 
 class _Listener:
-    def __init__(self, feedback: QgsProcessingFeedback) -> None:
+    def __init__(self, feedback: QgsProcessingFeedback, is_private: bool) -> None:
         self.feedback = feedback
+        self.is_private = is_private
         self.stage = ""
         self.summarised = False
         self.held_error = ""  # the last error may become the exception, which QGIS logs itself
@@ -89,7 +106,9 @@ class _Listener:
                 self.feedback.setProgress(100 * event["done"] / event["total"])
         elif kind == "error":
             self.report_held_error()
-            self.held_error = event["text"] + (f" {TORCH_REMEDY}." if "[torch]" in event["text"] else "")
+            self.held_error = event["text"]
+            if event.get("code") == "MissingExtraError" and self.is_private:  # its remedy is for those who used pip
+                self.held_error = TORCH_REMEDY
         elif kind in ("message", "summary"):
             self.summarised |= kind == "summary"
             self.feedback.pushInfo(event["text"])
@@ -109,13 +128,12 @@ def _event(line: str) -> dict[str, Any]:
         return {}
 
 
-def _last_line(output: str) -> str:
+def last_line(output: str) -> str:
     return output.rpartition("\n")[2] or "it said nothing"
 
 
 def _without_secrets(argument: str) -> str:
     if "://" not in argument:
         return argument
-    url = QUrl(argument)
-    url.setUserInfo("")
-    return url.toString().partition("?")[0]
+    url = QUrl(argument)  # a key may stand in any part but the host
+    return f"{url.scheme()}://{url.host()}/…"

@@ -41,7 +41,7 @@ class Plugin:
         for action in self.actions:
             self.iface.addToolBarIcon(action)
         self._add_action("geodetect", "Set Up…", self.setup.open_and_check)
-        self.setup.check()
+        self.setup.check(is_quick=True)
 
     def unload(self) -> None:
         if self.actions:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 
 from qgis.core import Qgis, QgsApplication, QgsFeedback, QgsSettings, QgsTask
 from qgis.gui import QgisInterface, QgsFileWidget, QgsMessageBarItem
@@ -20,34 +21,57 @@ from qgis.PyQt.QtWidgets import (
 
 from ..command import INSTALL_REMEDY, SETTING, find_command
 from ..process import Failure
-from ..resources import plugin_version
-from .installation import Log, add_torch, install, private_command
+from ..resources import plugin_version, wheel_address
+from .causes import SetupError
+from .installation import installer_for, private_command
+from .installer import Installer
 
 EXPLANATION = (
-    "Install puts geodetect in a private folder of your QGIS profile and downloads the libraries that it needs. "
+    "Install puts geodetect in a private folder of your QGIS profile and downloads the libraries that it needs, "
+    "and a Python if this computer has none that fits. "
     "QGIS's own Python is left as it is, and you can go on working meanwhile. "
     "Add PyTorch afterwards only if you want to train models or use a GPU: it takes up to 6 GB."
 )
 
 
+Step = Callable[[Installer], None]
+
+
+def install(installer: Installer) -> None:
+    QgsSettings().setValue(SETTING, "")  # an environment that fails its trial must not pass the check at start-up
+    installer.install(wheel_address())
+    installer.try_scan(private_command())
+    QgsSettings().setValue(SETTING, private_command())
+
+
+def add_torch(installer: Installer) -> None:
+    installer.add(wheel_address(), "torch")
+    installer.try_scan(private_command())
+
+
 class SetupTask(QgsTask):
-    """Check the command, after an installation step if one is given."""
+    """Check the command, after an installation step if one is given. A quick check asks only for its version."""
 
     logged = pyqtSignal(str)
 
-    def __init__(self, description: str, step: Callable[[Log, QgsFeedback], None] | None = None) -> None:
+    def __init__(self, description: str, step: Step | None = None, is_quick: bool = False) -> None:
         super().__init__(description, QgsTask.Flag.CanCancel)
         self.step = step
+        self.is_quick = is_quick
         self.feedback = QgsFeedback()
         self.message = "Cancelled."
 
     def run(self) -> bool:
         try:
+            installer = installer_for(self.logged.emit, self.feedback)
             if self.step is not None:
-                self.step(self.logged.emit, self.feedback)
-                QgsSettings().setValue(SETTING, private_command())
-            self.message = f"geodetect {plugin_version()} is ready: {find_command(self.feedback)}"
-        except Failure as failure:
+                self.step(installer)
+            command = find_command(self.feedback)
+            is_tried = self.step is not None and Path(command) == Path(private_command())
+            if not (self.is_quick or is_tried):
+                installer.try_scan(command)
+            self.message = f"geodetect {plugin_version()} is {'installed' if self.is_quick else 'ready'}: {command}"
+        except (Failure, SetupError, OSError) as failure:
             if not self.feedback.isCanceled():
                 self.message = str(failure).replace(INSTALL_REMEDY, "Press Install")
             return False
@@ -96,8 +120,9 @@ class SetupDialog(QDialog):
         if not self._is_installing():
             self.check()
 
-    def check(self) -> None:
-        self._start(SetupTask("Checking geodetect"))
+    def check(self, is_quick: bool = False) -> None:
+        self.log.clear()
+        self._start(SetupTask("Checking geodetect", is_quick=is_quick))
 
     def install(self) -> None:
         self.show()

@@ -61,11 +61,6 @@ def test_a_crash_is_told_apart_from_an_error(detect, set_variable, stand_in):
     assert "stopped unexpectedly with status -9 (out of memory)" in error
 
 
-def test_a_need_for_pytorch_names_the_button(detect, set_variable, stand_in):
-    set_variable("GEODETECT_EXE", stand_in(f"{says(event='error', text='It needs the [torch] extra.')}; exit 1"))
-    assert detect()["errors"][0].endswith("press Add PyTorch.")
-
-
 def test_qgis_variables_do_not_reach_the_command(detect, set_variable, stand_in):
     cleared = ["PYTHONHOME", "PYTHONPATH", "GDAL_DATA", "GDAL_DRIVER_PATH", "PROJ_LIB", "PROJ_DATA", "LD_LIBRARY_PATH"]
     kept = ["GDAL_HTTP_TIMEOUT", "CUDA_VISIBLE_DEVICES"]

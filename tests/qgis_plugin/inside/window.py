@@ -4,8 +4,9 @@ import os
 import time
 
 import qgis.utils
-from qgis.core import Qgis, QgsApplication, QgsProject, QgsRasterLayer, QgsSettings, QgsVectorLayer
+from qgis.core import Qgis, QgsApplication, QgsAuthMethodConfig, QgsProject, QgsRasterLayer, QgsSettings, QgsVectorLayer
 from qgis.PyQt.QtCore import QEventLoop, QTimer
+from qgis.PyQt.QtWidgets import QDockWidget
 from qgis.utils import iface
 
 PLUGIN = "geodetect_qgis"
@@ -32,6 +33,7 @@ def install_zip(path):
     wait_until(lambda: plugin().setup.task is None)
     QgsSettings().sync()
     iface.mainWindow().resize(1280, 760)
+    iface.mainWindow().findChild(QDockWidget, "Browser").hide()
     return Qgis.version()
 
 
@@ -69,21 +71,37 @@ def set_command_setting(path):
     QgsSettings().setValue("geodetect/executable", path)
 
 
+def use_proxy(is_used):
+    QgsSettings().setValue("proxy/proxyEnabled", is_used)
+
+
 def reset():
     plugin().review.hide()
+    plugin().review.form.queues.setCurrentIndex(0)
     plugin().setup.hide()
     set_command_setting("")
     QgsProject.instance().clear()
     iface.messageBar().clearWidgets()
 
 
-def add_raster(source, provider="gdal", name="imagery", crs=None):
+def add_raster(source, provider="gdal", name="imagery", crs=None, is_temporal=False):
     options = QgsRasterLayer.LayerOptions()
     options.skipCrsValidation = True
     layer = QgsRasterLayer(source, name, provider, options)
+    layer.temporalProperties().setIsActive(is_temporal)
     if crs:
         layer.setCrs(type(layer.crs())(crs))
     return QgsProject.instance().addMapLayer(layer).id()
+
+
+def add_login(user, password):
+    """Returns its `authcfg`."""
+    manager, login = QgsApplication.authManager(), QgsAuthMethodConfig("Basic")
+    manager.setMasterPassword("master", True)
+    login.setName(user)
+    login.setConfigMap({"username": user, "password": password})
+    manager.storeAuthenticationConfig(login)
+    return login.id()
 
 
 def add_vector(source, provider="ogr", select=None):
