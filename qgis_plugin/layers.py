@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from qgis.core import QgsMapLayer, QgsProject, QgsProviderRegistry, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsMapLayer, QgsProject, QgsProviderRegistry, QgsVectorLayer
 
 
 def file_of(layer: QgsMapLayer) -> str:
@@ -16,14 +16,8 @@ def table_of(layer: QgsVectorLayer) -> str:
     return _uri_parts(layer).get("layerName") or ""
 
 
-def scene_of(layer: QgsRasterLayer) -> str | None:
-    """The file or URL that the command can read itself, if there is one."""
-    if layer.providerType() != "gdal":
-        return None
-    source = layer.source()
-    if source.removeprefix("/vsicurl/").startswith(("http://", "https://")):
-        return source.removeprefix("/vsicurl/")
-    return str(Path(source).absolute()) if Path(source).is_file() else None
+def is_geopackage(path: str) -> bool:
+    return path.lower().endswith(".gpkg")
 
 
 def table_uri(path: str | Path, table: str) -> str:
@@ -33,10 +27,16 @@ def table_uri(path: str | Path, table: str) -> str:
 def open_sibling(layer: QgsVectorLayer, table: str) -> QgsVectorLayer | None:
     """Another layer of the same GeoPackage, with its stored style."""
     path = file_of(layer)
-    if not path.lower().endswith(".gpkg"):
+    if not is_geopackage(path):
         return None
     sibling = QgsVectorLayer(table_uri(path, table), table, "ogr")
     return sibling if sibling.isValid() else None
+
+
+def shown_or_opened_sibling(layer: QgsVectorLayer, table: str) -> QgsVectorLayer | None:
+    """The project's own layer if it has one, so that an edit joins any that the user is making."""
+    shown = [other for other in layers_from(file_of(layer), QgsProject.instance()) if table_of(other) == table]
+    return shown[0] if shown else open_sibling(layer, table)
 
 
 def layers_from(path: str, project: QgsProject | None) -> list[QgsVectorLayer]:

@@ -1,4 +1,4 @@
-"""Render a raster layer that is not a file, such as XYZ tiles or WMS, into a GeoTIFF that the command can scan."""
+"""Render a raster layer that only QGIS can read, such as MBTiles or an ArcGIS map, into GeoTIFFs for the command."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from qgis.core import (
     QgsFeedback,
     QgsGeometry,
     QgsProcessingFeedback,
+    QgsProcessingMultiStepFeedback,
     QgsRasterBlockFeedback,
     QgsRasterLayer,
     QgsRectangle,
@@ -18,7 +19,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QImage
 
 from .grid import Block, Grid
-from .ground import size_m
+from .ground import unit_m
 from .process import Failure, check_cancel
 from .workspace import folder_for
 
@@ -45,25 +46,51 @@ class LayerPicture:
         if not self.tile_steps and provider.xSize():
             self.own_steps = [self.extent.width() / provider.xSize(), self.extent.height() / provider.ySize()]
 
-    def render(self, area: QgsGeometry | None, gsd_m: float, feedback: QgsProcessingFeedback) -> Path:
-        """Render `area` (in the layer's CRS), or the whole layer. What the server withholds stays transparent."""
+    def render(self, area: QgsGeometry | None, gsd_m: float, feedback: QgsProcessingFeedback) -> list[Path]:
+        """Render `area` (in the layer's CRS) or the whole layer, into a file for each group of nearby polygons."""
+        if not self.crs.isValid():
+            raise Failure(f"{self.name} has no CRS. Set one in the layer's properties.")
         area = area or QgsGeometry.fromRect(self.extent)
+        if not area.intersects(self.extent):
+            raise Failure(
+                f"The area ({area.boundingBox().toString(4)}) misses {self.name} ({self.extent.toString(4)})."
+            )
+        groups = self._groups(area, gsd_m)
+        steps, reading, paths = QgsProcessingMultiStepFeedback(len(groups), feedback), QgsRasterBlockFeedback(), []
+        for number, group in enumerate(groups):
+            steps.setCurrentStep(number)
+            if (path := self._render_group(group, gsd_m, reading, steps)).exists():
+                paths.append(path)
+            else:
+                forget_rendering(path)
+        cause = "".join(f" ({error})" for error in reading.errors()[:1])
+        if not paths:
+            raise Failure(f"{self.name} gave no imagery there{cause}. Check the area, the server and the network.")
+        if cause or len(paths) < len(groups):
+            feedback.pushWarning(f"Parts of {self.name} did not load, and are left out of the coverage{cause}.")
+        return paths
+
+    def _groups(self, area: QgsGeometry, gsd_m: float) -> list[QgsGeometry]:
+        """Polygons whose margins would meet share a picture."""
+        parts = [part for part in area.asGeometryCollection() if part.intersects(self.extent)]
+        boxes = [part.boundingBox().intersect(self.extent) for part in parts]
+        padded = [box.buffered(MARGIN_PX * gsd_m / min(unit_m(box.center(), self.crs))) for box in boxes]
+        clumps = QgsGeometry.unaryUnion([QgsGeometry.fromRect(box) for box in padded]).asGeometryCollection()
+        return [area.intersection(clump) for clump in clumps]
+
+    def _render_group(
+        self, area: QgsGeometry, gsd_m: float, reading: QgsRasterBlockFeedback, feedback: QgsProcessingFeedback
+    ) -> Path:
+        """What the server withholds stays transparent. If that is all, the file is not made."""
         grid = self._grid(area.boundingBox(), gsd_m)
         path = folder_for(self.source, grid, area.asWkt()) / "rendered.tif"
         blocks = [block for block in grid.blocks_px() if area.intersects(grid.extent(*block, MARGIN_PX))]
         done = _blocks_done(path)
         if not done:
             path.unlink(missing_ok=True)
-        reading = QgsRasterBlockFeedback()
         if done < len(blocks):  # else the file must stay untouched, or the command would scan it afresh
             feedback.setProgressText(f"Rendering {self.name} at {grid.width_px:,} x {grid.height_px:,} pixels")
             self._fill(path, grid, blocks, reading, feedback)
-        cause = "".join(f" ({error})" for error in reading.errors()[:1])
-        if not path.exists():
-            forget_rendering(path)
-            raise Failure(f"{self.name} gave no imagery there{cause}. Check the area, the server and the network.")
-        if cause:
-            feedback.pushWarning(f"Parts of {self.name} did not load, and are left out of the coverage{cause}.")
         return path
 
     def _fill(
@@ -90,16 +117,10 @@ class LayerPicture:
             _bookmark(path).write_text(str(done))
 
     def _grid(self, bounds: QgsRectangle, gsd_m: float) -> Grid:
-        if not self.crs.isValid():
-            raise Failure(f"{self.name} has no CRS. Set one in the layer's properties.")
-        if not bounds.intersects(self.extent):
-            raise Failure(f"The area ({bounds.toString(4)}) misses {self.name} ({self.extent.toString(4)}).")
         bounds = bounds.intersect(self.extent)
         # Never finer than the layer itself: the command must see that imagery is too coarse, and say so.
-        probe = 1e-4 if self.crs.isGeographic() else 10
-        width_m, height_m = size_m(QgsRectangle.fromCenterAndSize(bounds.center(), probe, probe), self.crs)
-        step_x = max(gsd_m * probe / width_m, self.own_steps[0])
-        step_y = max(gsd_m * probe / height_m, self.own_steps[1])
+        unit_x_m, unit_y_m = unit_m(bounds.center(), self.crs)
+        step_x, step_y = max(gsd_m / unit_x_m, self.own_steps[0]), max(gsd_m / unit_y_m, self.own_steps[1])
         padded = QgsRectangle.fromCenterAndSize(
             bounds.center(), bounds.width() + 2 * MARGIN_PX * step_x, bounds.height() + 2 * MARGIN_PX * step_y
         ).intersect(self.extent)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from qgis.core import (
+    QgsLayerTreeGroup,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
@@ -10,14 +11,23 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from .layers import file_of, layers_from, open_sibling
+from .layers import file_of, layers_from, open_sibling, table_of
 from .resources import style_path
 
 # From the top of the group down, with whether each is shown at first.
 COMPANIONS = {"candidates": False, "parts": True, "register": True, "counts": False, "coverage": True}
+RESULT_PROPERTY, TITLE_PROPERTY = "geodetect/result", "geodetect/title"
 
 _attached: list[GroupResult] = []
+
+
+class Arrivals(QObject):
+    loaded = pyqtSignal(str)  # the path of a result that has just been written and put on the map
+
+
+arrivals = Arrivals()
 
 
 class GroupResult(QgsProcessingLayerPostProcessorInterface):
@@ -35,22 +45,42 @@ class GroupResult(QgsProcessingLayerPostProcessorInterface):
     def postProcessLayer(
         self, layer: QgsVectorLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> None:
+        path, root = file_of(layer), self.project.layerTreeRoot()
+        shown = layers_from(path, self.project)
+        for each in shown:
+            each.reload()
+            each.triggerRepaint()
+        # After a run into a file that is on the map, Processing hands over the layer that is there already.
+        group = next((group for group in _groups(root) if group.customProperty(RESULT_PROPERTY) == path), None)
+        if group is None:
+            group = root.insertGroup(0, self.title)
+            group.setCustomProperty(RESULT_PROPERTY, path)
+        if group.name() == group.customProperty(TITLE_PROPERTY, group.name()):  # else the user has renamed it
+            group.setName(self.title)
+        group.setCustomProperty(TITLE_PROPERTY, self.title)
+        if group.findLayer(layer.id()) is None:
+            self._put_first(layer, group)
+        layer.setName(self.table)
+        for table, is_visible in COMPANIONS.items():
+            if (
+                table not in map(table_of, shown)
+                and (companion := open_sibling(layer, table)) is not None
+                and companion.featureCount()
+            ):
+                node = group.addLayer(self.project.addMapLayer(companion, False))
+                node.setItemVisibilityChecked(is_visible)
+                node.setExpanded(False)
+        arrivals.loaded.emit(path)
+
+    def _put_first(self, layer: QgsVectorLayer, group: QgsLayerTreeGroup) -> None:
         _, styled = layer.loadDefaultStyle()  # Processing opens layers without it
         if not styled:
             layer.loadNamedStyle(style_path(self.table))
-        for earlier in layers_from(file_of(layer), self.project):
-            earlier.reload()
-            earlier.triggerRepaint()
-        root = self.project.layerTreeRoot()
-        group = root.insertGroup(0, self.title)
-        loose = root.findLayer(layer.id())
-        group.addLayer(layer)
+        loose = self.project.layerTreeRoot().findLayer(layer.id())
+        group.insertLayer(0, layer)
         if loose is not None:
             loose.parent().removeChildNode(loose)
-        layer.setName(self.table)
-        for table, shown in COMPANIONS.items():
-            companion = open_sibling(layer, table)
-            if companion is not None and companion.featureCount():
-                node = group.addLayer(self.project.addMapLayer(companion, False))
-                node.setItemVisibilityChecked(shown)
-                node.setExpanded(False)
+
+
+def _groups(parent: QgsLayerTreeGroup) -> list[QgsLayerTreeGroup]:
+    return [each for group in parent.findGroups() for each in (group, *_groups(group))]

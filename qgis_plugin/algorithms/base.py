@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
     TITLE: str
     HELP: str
     TABLE = "detections"  # the GeoPackage layer that is the algorithm's result
+    variables: Mapping[str, str] | None = None  # for the command's environment
 
     def name(self) -> str:
         return self.ID
@@ -87,7 +89,7 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
 
         final = Path(destination).absolute()
         report = self.parameterAsFileOutput(parameters, REPORT, context)
-        complete = run_into(final, command, ["--report", report] if report else [], feedback)
+        complete = run_into(final, command, ["--report", report] if report else [], feedback, self.variables)
 
         uri = table_uri(final, self.TABLE) if final.suffix.lower() == ".gpkg" else str(final)
         if details is not None:
@@ -97,11 +99,17 @@ class CommandAlgorithm(QgsProcessingAlgorithm):
         return {OUTPUT: uri, COMPLETE: complete, **({REPORT: report} if report else {})}
 
 
-def run_into(output: Path, command: list[str], extras: list[str], feedback: QgsProcessingFeedback) -> bool:
+def run_into(
+    output: Path,
+    command: list[str],
+    extras: list[str],
+    feedback: QgsProcessingFeedback,
+    variables: Mapping[str, str] | None,
+) -> bool:
     """As `run_command`. `extras` are arguments that may differ between a cancelled run and the one that resumes it."""
     # The command resumes by its output's path, and QGIS makes up a new temporary one for each run.
     written = folder_for(command) / output.name if is_temporary(output) else output
-    complete = run_command(command[0], [*command[1:], "-o", str(written), *extras], feedback)
+    complete = run_command(command[0], [*command[1:], "-o", str(written), *extras], feedback, variables)
     if written != output:
         for path in written.parent.iterdir():
             shutil.move(path, output.parent / path.name)

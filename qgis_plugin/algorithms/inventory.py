@@ -15,14 +15,14 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ..command import find_command
 from ..process import Failure
+from ..sources import Source
 from .base import Parameters
 from .scanning import EXTENT, LAYERS, TERMS, ScanningAlgorithm
 
 FOLDER, SOURCES, TARGET = "FOLDER", "SOURCES", "TARGET"
 REGISTER, REGISTER_LAYER, SCHEDULER, OVERWRITE = "REGISTER", "REGISTER_LAYER", "SCHEDULER", "OVERWRITE"
-MATCH_DISTANCE = "MATCH_DISTANCE"
+MATCH_DISTANCE, COLLECTION, WHEN = "MATCH_DISTANCE", "COLLECTION", "WHEN"
 TARGETS = {"tpp": "Power plants", "aircraft": "Aircraft"}
 
 
@@ -38,7 +38,7 @@ Run it into the same GeoPackage again, and only new or changed scenes are scanne
         rasters, folder = QgsProcessing.SourceType.TypeRaster, QgsProcessingParameterFile.Behavior.Folder
         self.add_explained(
             QgsProcessingParameterMultipleLayers(LAYERS, "Raster layers", rasters, optional=True),
-            "Layers that are files or URLs of files.",
+            "Files, or services such as XYZ tiles, which are read in the area of interest or round each known site.",
         )
         self.add_explained(
             QgsProcessingParameterFile(FOLDER, "Folder of scenes or deliveries", folder, optional=True),
@@ -61,7 +61,14 @@ Run it into the same GeoPackage again, and only new or changed scenes are scanne
         )
         self.add_advanced(
             QgsProcessingParameterString(SOURCES, "Further sources, one a line", multiLine=True, optional=True),
-            "Patterns such as D:/imagery/*.tif, URLs, CSV lists of scenes, and STAC items or collections.",
+            "Patterns such as D:/imagery/*.tif, URLs, CSV lists of scenes, and STAC catalogues or APIs.",
+        )
+        self.add_advanced(
+            QgsProcessingParameterString(COLLECTION, "STAC collection", optional=True),
+            "Which one to search, in a STAC API.",
+        )
+        self.add_advanced(
+            QgsProcessingParameterString(WHEN, "STAC dates", optional=True), "Such as 2018-01-01/2024-12-31."
         )
         self.add_advanced(
             QgsProcessingParameterString(SCHEDULER, "Dask scheduler", optional=True),
@@ -76,10 +83,11 @@ Run it into the same GeoPackage again, and only new or changed scenes are scanne
     def prepareAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        self.sources = self.scenes(parameters, context)
+        self.take_layers(self.parameterAsLayerList(parameters, LAYERS, context))
         further = self.parameterAsString(parameters, SOURCES, context).splitlines()
-        self.sources += filter(None, map(str.strip, [self.parameterAsFile(parameters, FOLDER, context), *further]))
-        if not self.sources:
+        typed = filter(None, map(str.strip, [self.parameterAsFile(parameters, FOLDER, context), *further]))
+        self.sources += map(Source, typed)
+        if not (self.sources or self.pictures):
             raise Failure("There is nothing to scan. Choose raster layers, a folder or further sources.")
         return True
 
@@ -88,17 +96,20 @@ Run it into the same GeoPackage again, and only new or changed scenes are scanne
     ) -> Parameters:
         target = list(TARGETS)[self.parameterAsEnum(parameters, TARGET, context)]
         area = self.area(parameters, context, self.parameterAsExtentCrs(parameters, EXTENT, context))
-        options = self.scan_options(target, area, parameters, context)
+        options = []
         if register := self._register(parameters, context):
             options += ["--register", register]
+        elif area is None and self.has_service():
+            raise Failure("An imagery service has no end. Choose a register, an extent or an area of interest.")
         if metres := self.parameterAsDouble(parameters, MATCH_DISTANCE, context):
             options += ["--match-distance", str(metres)]
-        if scheduler := self.parameterAsString(parameters, SCHEDULER, context).strip():
-            options += ["--scheduler", scheduler]
+        for option, name in (("--collection", COLLECTION), ("--when", WHEN), ("--scheduler", SCHEDULER)):
+            if text := self.parameterAsString(parameters, name, context).strip():
+                options += [option, text]
         if self.parameterAsBoolean(parameters, OVERWRITE, context):
             options.append("--overwrite")
-        command = [find_command(feedback), "inventory", *self.sources, *options]
-        return self.write_result(command, f"Inventory of {TARGETS[target].lower()}", parameters, context, feedback)
+        title = f"Inventory of {TARGETS[target].lower()}"
+        return self.scan_into_result("inventory", target, area, options, title, parameters, context, feedback)
 
     def _register(self, parameters: Parameters, context: QgsProcessingContext) -> str:
         path = self.parameterAsFile(parameters, REGISTER, context)

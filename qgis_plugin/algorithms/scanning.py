@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsProcessing,
     QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingMultiStepFeedback,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
@@ -14,18 +18,21 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
+    QgsRasterLayer,
 )
 
-from ..layers import scene_of
+from ..command import find_command, working_gsd_m
 from ..process import Failure
+from ..rendering import LayerPicture, forget_rendering
+from ..sources import Source, as_arguments, login_variables, source_of
 from ..vectors import Features
 from .base import CommandAlgorithm, Parameters
 
 LAYERS, EXTENT, AOI, MASK, MIN_SCORE = "LAYERS", "EXTENT", "AOI", "MASK", "MIN_SCORE"
-MODEL, BANDS, DATE, DEVICE = "MODEL", "BANDS", "DATE", "DEVICE"
-CLOUDS, HEIGHT = "CLOUDS", "HEIGHT"
+MODEL, MODEL_GSD, BANDS, DATE, DEVICE = "MODEL", "MODEL_GSD", "BANDS", "DATE", "DEVICE"
+CLOUDS, HEIGHT, ZOOM = "CLOUDS", "HEIGHT", "ZOOM"
 DEVICES = ["auto", "cpu", "cuda"]
-MODEL_FILES = "Models (*.safetensors)"
+DETECTOR_FILES = "Models (*.safetensors *.onnx)"
 POLYGONS = [QgsProcessing.SourceType.TypeVectorPolygon]
 TERMS = "The bundled models are for research and non-commercial use."
 
@@ -47,8 +54,14 @@ class ScanningAlgorithm(CommandAlgorithm):
             "These polygons are not scanned and are no part of the coverage.",
         )
         self.add_advanced(
-            QgsProcessingParameterFile(MODEL, "Model file", optional=True, fileFilter=MODEL_FILES),
-            "A model made by geodetect train, in place of the bundled one.",
+            QgsProcessingParameterFile(MODEL, "Model file", optional=True, fileFilter=DETECTOR_FILES),
+            "A model made by geodetect train, or a YOLO detector as ONNX, in place of the bundled one.",
+        )
+        self.add_advanced(
+            QgsProcessingParameterNumber(
+                MODEL_GSD, "Metres a pixel of an ONNX model", double, None, True, minValue=0.01
+            ),
+            "The resolution of the pictures that it was trained on.",
         )
         self.add_advanced(
             QgsProcessingParameterString(DATE, "Date of the imagery", optional=True),
@@ -61,6 +74,11 @@ class ScanningAlgorithm(CommandAlgorithm):
         self.add_advanced(
             QgsProcessingParameterString(HEIGHT, "Height of the ground", optional=True),
             "Metres above the ellipsoid, or the path of a DEM. Only for a scene that is placed by RPCs.",
+        )
+        whole = QgsProcessingParameterNumber.Type.Integer
+        self.add_advanced(
+            QgsProcessingParameterNumber(ZOOM, "Zoom level of tiles", whole, optional=True, minValue=0, maxValue=30),
+            "Not set: the level that suits the model.",
         )
         self.add_bands_and_device()
 
@@ -101,14 +119,44 @@ class ScanningAlgorithm(CommandAlgorithm):
             raise Failure("Both an extent and an area of interest are given. Clear one of them.")
         return Features.of_geometry(self.parameterAsExtentGeometry(parameters, EXTENT, context, crs), crs)
 
-    def scenes(self, parameters: Parameters, context: QgsProcessingContext) -> list[str]:
-        """The files of the `LAYERS` parameter."""
-        scenes = []
-        for layer in self.parameterAsLayerList(parameters, LAYERS, context):
-            if (scene := scene_of(layer)) is None:
-                raise Failure(f"{layer.name()} is not a file. Export it as a GeoTIFF first.")
-            scenes.append(scene)
-        return scenes
+    def take_layers(self, layers: Sequence[QgsRasterLayer]) -> None:
+        """Copy what is needed from the layers, which belong to the thread that prepares the algorithm."""
+        found = [(layer, source_of(layer)) for layer in layers]
+        self.sources = [source for _, source in found if source is not None]
+        self.pictures = [LayerPicture(layer) for layer, source in found if source is None]
+
+    def scan_into_result(
+        self,
+        verb: str,
+        target: str,
+        area: Features | None,
+        options: list[str],
+        title: str,
+        parameters: Parameters,
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
+    ) -> Parameters:
+        """Run `scan` or `inventory` on the sources, and on the pictures once they are rendered."""
+        executable, rendered = find_command(feedback), []
+        options = [*self.scan_options(target, area, parameters, context), *options]
+        self.variables = login_variables(self.sources)
+        steps = QgsProcessingMultiStepFeedback(len(self.pictures) + 1, feedback)
+        for number, picture in enumerate(self.pictures, 1):
+            model = self.parameterAsFile(parameters, MODEL, context) or target
+            gsd_m = self.parameterAsDouble(parameters, MODEL_GSD, context) or working_gsd_m(executable, model, feedback)
+            outline = area.outline_in(picture.crs, context.transformContext()) if area else None
+            rendered += picture.render(outline, gsd_m, steps)
+            steps.setCurrentStep(number)
+        sources = [*self.sources, *(Source(str(path)) for path in rendered)]
+        command = [executable, verb if len(sources) == 1 else "inventory", *as_arguments(sources), *options]
+        try:
+            return self.write_result(command, title, parameters, context, steps)
+        finally:
+            for path in () if feedback.isCanceled() else rendered:
+                forget_rendering(path)
+
+    def has_service(self) -> bool:
+        return any(source.is_service for source in self.sources)
 
     def bands_and_device(self, parameters: Parameters, context: QgsProcessingContext) -> list[str]:
         bands = self.parameterAsString(parameters, BANDS, context).strip()
@@ -120,6 +168,8 @@ class ScanningAlgorithm(CommandAlgorithm):
     ) -> list[str]:
         model = self.parameterAsFile(parameters, MODEL, context)
         options = ["--model", model] if model else ["--target", target]
+        if gsd_m := self.parameterAsDouble(parameters, MODEL_GSD, context):
+            options += ["--model-gsd", str(gsd_m)]
         options += self.bands_and_device(parameters, context)
         for option, features in (("--aoi", area), ("--mask", self.features(parameters, MASK, context))):
             if features is not None:
@@ -130,6 +180,8 @@ class ScanningAlgorithm(CommandAlgorithm):
             options += ["--clouds", "off"]
         if height := self.parameterAsString(parameters, HEIGHT, context).strip():
             options += ["--height", height]
+        if parameters.get(ZOOM) not in (None, ""):
+            options += ["--zoom", str(self.parameterAsInt(parameters, ZOOM, context))]
         if parameters.get(MIN_SCORE) not in (None, ""):
             options += ["--min-score", str(self.parameterAsDouble(parameters, MIN_SCORE, context))]
         return options

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from qgis.core import QgsApplication, QgsProcessingFeedback, QgsProject, QgsTask
+from collections.abc import Iterable
+
+from qgis.core import QgsApplication, QgsProcessingFeedback, QgsProject, QgsTask, QgsVectorLayer
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ..command import find_command, run_command
-from ..layers import layers_from
+from ..layers import file_of, layers_from
 from ..process import Failure
+from .edits import checkpoint
 
 PAUSE_MS = 1200  # verdicts that follow each other faster than this share one refresh
 
@@ -29,14 +33,26 @@ class RefreshTask(QgsTask):
 
 class Refresher(QObject):
     failed = pyqtSignal(str)
+    refreshed = pyqtSignal()
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self.watched: list[QgsVectorLayer] = []
         self.due: list[str] = []
         self.task: RefreshTask | None = None
         self.timer = QTimer(self, singleShot=True, interval=PAUSE_MS, timeout=self._start_next)
 
-    def refresh_soon(self, path: str) -> None:
+    def watch(self, layers: Iterable[QgsVectorLayer]) -> None:
+        """A verdict, a moved box and a corrected site all end an edit of one of the result's layers."""
+        self.watched = [layer for layer in self.watched if not sip.isdeleted(layer)]
+        for layer in layers:
+            if layer not in self.watched:
+                layer.editingStopped.connect(self._refresh_soon)
+                self.watched.append(layer)
+
+    def _refresh_soon(self) -> None:
+        path = file_of(self.sender())
+        checkpoint(path)
         if path not in self.due:
             self.due.append(path)
         self.timer.start()
@@ -57,10 +73,13 @@ class Refresher(QObject):
     def _finish(self, task: RefreshTask) -> None:
         self.task = None
         shown = layers_from(task.path, QgsProject.instance())
-        for layer in shown:
+        watched = [layer for layer in self.watched if not sip.isdeleted(layer) and file_of(layer) == task.path]
+        for layer in {*shown, *watched}:
             if not layer.isEditable():
                 layer.reload()
                 layer.triggerRepaint()
+        checkpoint(task.path)
+        self.refreshed.emit()
         if task.failure and shown:
             self.failed.emit(f"The verdicts are saved, but the totals were not updated. {task.failure}")
         if not self.timer.isActive():

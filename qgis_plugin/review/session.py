@@ -1,150 +1,135 @@
-"""One result under review: its finds and near misses in order of doubt, and the edits made to them."""
+"""One result under review: the position in a queue, the date that the map shows, and the steps that can be undone."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
 
-from qgis.core import (
-    QgsCoordinateReferenceSystem,
-    QgsCoordinateTransform,
-    QgsFeature,
-    QgsFeatureRequest,
-    QgsGeometry,
-    QgsMapLayer,
-    QgsProject,
-    QgsRectangle,
-    QgsVectorLayer,
-    QgsVectorLayerUtils,
-)
+from qgis.core import QgsCoordinateTransform, QgsCsException, QgsGeometry, QgsRectangle, QgsVectorLayer
+from qgis.gui import QgisInterface
 from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QDateTime, QObject
 
-from ..ground import size_m
-from ..layers import file_of, layers_from, open_sibling, table_of
-from ..process import Failure
-
-ACCEPTED, REJECTED, DRAWN = "accepted", "rejected", "drawn"
-BUNDLED_LABELS = ("aircraft", "tpp")
-EVEN_ODDS = 0.5  # scores are calibrated, so the model is least sure here
-
-
-@dataclass
-class Item:
-    layer: QgsVectorLayer
-    feature_id: int
-    score: float
-    verdict: str | None
-    find_id: int | None  # its `id` field, which stays when its row moves
-
-
-def is_reviewable(layer: QgsMapLayer) -> bool:
-    return (
-        isinstance(layer, QgsVectorLayer)
-        and layer.isSpatial()
-        and {"label", "score", "review"} <= set(layer.fields().names())
-        and table_of(layer) not in ("candidates", "changes")
-    )
+from ..layers import shown_or_opened_sibling
+from .acquisitions import Acquisition, acquisitions_in, is_same_moment
+from .edits import Undo
+from .finds import ACCEPTED, Find, Finds
+from .queues import FindQueue, Queue, SiteQueue, Stop
+from .scene_map import SceneMap
 
 
 class Session:
-    def __init__(self, detections: QgsVectorLayer) -> None:
-        self.detections = detections
-        self.candidates = _loaded_sibling(detections, "candidates") or open_sibling(detections, "candidates")
-        self.layers = [layer for layer in (detections, self.candidates) if layer is not None]
-        self.items = sorted(
-            (item for layer in self.layers for item in _items(layer)), key=lambda item: abs(item.score - EVEN_ODDS)
-        )
+    """Its methods take and give geometry in the map's CRS. Those that edit raise `Failure` if they cannot."""
+
+    def __init__(self, detections: QgsVectorLayer, iface: QgisInterface, parent: QObject) -> None:
+        self.canvas = iface.mapCanvas()
+        self.finds = Finds(detections)
+        register = shown_or_opened_sibling(detections, "register")
+        self.register = register if register is not None and "gd_status" in register.fields().names() else None
+        self.layers = [*self.finds.layers, *([] if self.register is None else [self.register])]
+        self.queue: Queue = FindQueue(self.finds)
+        self.position = 0
+        self.stop: Stop | None = None
+        self.history: list[tuple[int, Undo]] = []  # each step with the position at which it was taken
+        self.map = SceneMap(self.finds, iface, parent)
+        self.moment: QDateTime | None = None  # the date that is wanted on the map
+        self.acquisitions: list[Acquisition] = []  # of the ground in view
+        self.acquisition: Acquisition | None = None  # the one of those that is shown
 
     def is_alive(self) -> bool:
         """False once one of its layers has been removed from the project."""
         return not any(sip.isdeleted(layer) for layer in self.layers)
 
-    def next_undecided(self, after: int) -> int | None:
-        """The position of the next item without a verdict, going round past the end."""
-        positions = ((after + step) % len(self.items) for step in range(1, len(self.items) + 1))
-        return next((position for position in positions if self.items[position].verdict is None), None)
+    def open_queue(self, of_sites: bool) -> None:
+        """At its first undecided stop."""
+        finds, register = self.finds, self.register
+        self.queue = SiteQueue(finds, register) if of_sites and register is not None else FindQueue(finds)
+        self.history.clear()
+        self.stop = None
+        if self.queue.decided():
+            self.go_to(self.queue.next_undecided(-1) or 0)
 
-    def labels(self) -> list[str]:
-        """What a drawn object may be called. Where nothing was found, the model's name tells the likeliest."""
-        found = (layer.uniqueValues(layer.fields().indexOf("label")) for layer in self.layers)
-        if labels := sorted({label for labels in found for label in labels if label}):
-            return labels
-        coverage = open_sibling(self.detections, "coverage")
-        models = str(coverage.uniqueValues(coverage.fields().indexOf("model"))) if coverage is not None else ""
-        return sorted(BUNDLED_LABELS, key=lambda label: label not in models)
+    def go_to(self, position: int) -> None:
+        """Leaves `stop` empty if the result has changed under the queue."""
+        self.position = position % len(self.queue.decided())
+        self.stop = self.queue.stop(self.position)
+        if self.stop is not None:
+            self.moment = self.stop.moment
+            self.canvas.setExtent(self._on_map(self.stop.view))
+            self.canvas.refresh()
 
-    def feature(self, item: Item) -> QgsFeature | None:
-        """None if the item is gone, or if a new scan has given its row to another object."""
-        feature = item.layer.getFeature(item.feature_id)
-        if feature.isValid() and feature["score"] == item.score:
-            return feature
-        # A refresh moves a near miss to the detections when it is accepted, and back when that is undone.
-        for layer in self.layers if item.find_id is not None else ():
-            for moved in layer.getFeatures(f"id = {item.find_id:d}"):
-                if moved["score"] == item.score:
-                    item.layer, item.feature_id = layer, moved.id()
-                    return moved
-        return None
+    def is_stale(self) -> bool:
+        return bool(self.queue.decided()) and self.queue.stop(self.position) is None
 
-    def can_be_refreshed(self) -> bool:
-        """Only a whole result has totals."""
-        return open_sibling(self.detections, "coverage") is not None
+    def look(self, shows_scene: bool) -> None:
+        """Bring the stop, the dates and the picture in line with the file, and with where the map is now."""
+        if self.stop is not None:
+            self.stop = self.queue.stop(self.position) or self.stop
+        extent, coverage = self._extent(), self.finds.coverage
+        own_scene = self.stop.scene if self.stop else None
+        self.acquisitions = (
+            acquisitions_in(coverage, extent, own_scene) if coverage is not None and not extent.isEmpty() else []
+        )
+        wanted = (each for each in self.acquisitions if is_same_moment(each.moment, self.moment))
+        self.acquisition = next(wanted, next(iter(self.acquisitions), None))
+        self.map.show(self.acquisition if shows_scene else None, extent)
 
-    def judge(self, item: Item, verdict: str | None) -> None:
-        column = item.layer.fields().indexOf("review")
-        _edit(item.layer, lambda: item.layer.changeAttributeValue(item.feature_id, column, verdict))
-        item.verdict = verdict
+    def is_on_own_date(self) -> bool:
+        """A verdict speaks of one date, so it may not be given while another is on the map."""
+        shown = self.acquisition
+        return self.stop is None or shown is None or is_same_moment(shown.moment, self.stop.moment)
 
-    def add_drawn(self, box: QgsRectangle, label: str) -> None:
-        """Add a missed object. `box` is in the layer's CRS."""
-        layer = self.detections
-        values = {"label": label, "review": DRAWN, "clipped": False, **_measure(box, layer.crs()), **self._scene(box)}
-        names = layer.fields().names()
-        by_column = {names.index(name): value for name, value in values.items() if name in names}
-        feature = QgsVectorLayerUtils.createFeature(layer, QgsGeometry.fromRect(box), by_column)
-        _edit(layer, lambda: layer.addFeature(feature))
+    def boxes(self) -> list[tuple[object, QgsRectangle]]:
+        """Those in view, the current one first and then the smallest."""
+        current = self.stop and self.stop.find
+        seen = [
+            (find, row.geometry().boundingBox()) for find, row in self.finds.seen_in(self._extent(), self.acquisition)
+        ]
+        seen.sort(key=lambda each: (each[0] is not current, each[1].area()))
+        return [(find, self._on_map(box)) for find, box in seen]
 
-    def _scene(self, box: QgsRectangle) -> dict[str, Any]:
-        """The latest scene that covers the box, so that a drawn object is counted under the right date."""
-        coverage = open_sibling(self.detections, "coverage")
-        if coverage is None:
-            return {}
-        request = QgsFeatureRequest(box).setFlags(QgsFeatureRequest.Flag.ExactIntersect)
-        scenes = list(coverage.getFeatures(request.addOrderBy("acquired", False, False)))
-        return {name: scene[name] for scene in scenes[:1] for name in ("scene", "acquired")}
+    def judge(self, verdict: str | None) -> None:
+        self._remember(self.queue.judge(self.position, verdict))
+        self._go_on(is_settled=verdict is not None)
 
+    def accept_from(self, score: float) -> None:
+        self._remember(self.finds.judge(self.finds.undecided_from(score), ACCEPTED))
+        self._go_on(is_settled=self.queue.decided()[self.position])
 
-def _items(layer: QgsVectorLayer) -> list[Item]:
-    request = QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry).setFilterExpression("score >= 0")
-    request.setSubsetOfAttributes(["score", "review", "id"], layer.fields())
-    has_ids = "id" in layer.fields().names()
-    return [
-        Item(layer, row.id(), row["score"], row["review"] or None, (row["id"] or None) if has_ids else None)
-        for row in layer.getFeatures(request)
-    ]
+    def reshape(self, find: Find, box: QgsRectangle) -> None:
+        self._remember(self.finds.reshape(find, self._in_layer(box)))
 
+    def draw(self, box: QgsRectangle, label: str) -> None:
+        was_open = self.stop is not None and not self.queue.decided()[self.position]
+        steps = [self.finds.draw(self._in_layer(box), label, self.acquisition)]
+        self._remember(lambda: [undo() for undo in steps])
+        if self.stop is not None:
+            if self.is_on_own_date() and self.stop.view.intersects(self._in_layer(box).boundingBox()):
+                steps += filter(None, [self.queue.note_drawing(self.position)])
+            if was_open and self.queue.decided()[self.position]:
+                self._go_on(is_settled=True)
 
-def _loaded_sibling(layer: QgsVectorLayer, table: str) -> QgsVectorLayer | None:
-    loaded = layers_from(file_of(layer), QgsProject.instance())
-    return next((other for other in loaded if table_of(other) == table), None)
+    def undo(self) -> None:
+        position, undo = self.history.pop()
+        undo()
+        if self.stop is not None and position != self.position:
+            self.go_to(position)
 
+    def _remember(self, undo: Undo) -> None:
+        self.history.append((self.position, undo))
 
-def _edit(layer: QgsVectorLayer, change: Callable[[], bool]) -> None:
-    """Save the change at once, unless the user is editing the layer: then it joins their edits, for them to save."""
-    if layer.isEditable():
-        saved = change()
-    elif not (saved := layer.startEditing() and change() and layer.commitChanges()):
-        layer.rollBack()
-    if not saved:
-        raise Failure(f"{layer.name()} could not be changed. Check that {file_of(layer)} is writable and not in use.")
-    layer.triggerRepaint()
+    def _go_on(self, is_settled: bool) -> None:
+        if is_settled and (following := self.queue.next_undecided(self.position)) is not None:
+            self.go_to(following)
 
+    def _extent(self) -> QgsRectangle:
+        return self.canvas.mapSettings().outputExtentToLayerExtent(self.finds.detections, self.canvas.extent())
 
-def _measure(box: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> dict[str, float]:
-    if not crs.isValid():
-        return {}
-    width_m, height_m = size_m(box, crs)
-    to_degrees = QgsCoordinateTransform(crs, QgsCoordinateReferenceSystem("EPSG:4326"), QgsProject.instance())
-    centre = to_degrees.transform(box.center())
-    return {"width_m": width_m, "height_m": height_m, "lon": centre.x(), "lat": centre.y()}
+    def _on_map(self, box: QgsRectangle) -> QgsRectangle:
+        return self.canvas.mapSettings().layerExtentToOutputExtent(self.finds.detections, box)
+
+    def _in_layer(self, box: QgsRectangle) -> QgsGeometry:
+        shape, settings = QgsGeometry.fromRect(box), self.canvas.mapSettings()
+        crs = self.finds.detections.crs()
+        with suppress(QgsCsException):  # such a box lies on no scene, and is refused for that
+            shape.transform(QgsCoordinateTransform(settings.destinationCrs(), crs, settings.transformContext()))
+        return shape

@@ -62,6 +62,8 @@ class Desktop:
             "QT_QPA_PLATFORM": "offscreen",
             "QGIS_CUSTOM_CONFIG_PATH": str(home),
             "XDG_RUNTIME_DIR": str(home),
+            "GEODETECT_CACHE": str(home / "imagery-cache"),
+            "TZ": "America/Denver",  # times are stored in UTC, and QGIS must not shift them
             "TMPDIR": str(home),
             "GEODETECT_EXE": GEODETECT,
         }

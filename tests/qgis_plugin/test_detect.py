@@ -12,6 +12,9 @@ from examples.draw_scenes import CRS, TOP_LEFT, write_geotiff
 from examples.drawing import draw_airfield
 from geodetect.models.loading import bundled_path
 from tests.qgis_plugin.finds import MIN_SCORE, assert_same_finds, read
+from tests.scanning.forms import rpc_only
+from tests.scanning.shapes import draw
+from tests.scanning.test_clarity import under_cloud
 
 ALGORITHMS = {"aircraft": "detectaircraft", "tpp": "detectpowerplants"}
 WEST, NORTH = TOP_LEFT
@@ -103,6 +106,27 @@ def test_the_other_parameters_reach_the_command(detect, tmp_path):
     assert "--bands 3,2,1" in outcome["log"] and "--device cpu" in outcome["log"] and "--model" in outcome["log"]
 
 
+def test_cloud_is_left_out_of_the_coverage_unless_that_is_turned_off(detect, tmp_path):
+    airfield = draw_airfield(0)
+    overcast = write_geotiff(tmp_path / "overcast.tif", under_cloud(airfield.rgb), airfield.gsd_m)
+    left_out, scanned = (
+        read(detect(INPUT=overcast, **given)["results"]["OUTPUT"], "coverage") for given in ({}, {"CLOUDS": False})
+    )
+    assert left_out.cloud_share[0] > 0.1 and scanned.cloud_share.isna().all()
+    assert left_out.area.sum() < 0.9 * scanned.area.sum()
+
+
+def test_the_height_of_the_ground_places_a_scene_that_has_only_rpcs(detect, tmp_path):
+    scene = rpc_only(tmp_path, draw(300, 300), 1.0)  # of ground that is 800 m high
+    usual, right, low = (
+        read(detect(INPUT=scene, HEIGHT=height)["results"]["OUTPUT"], "coverage").to_crs(CRS).total_bounds
+        for height in ("", "800", "-20")
+    )
+    assert right == pytest.approx(usual, abs=1) and abs(low[0] - right[0]) > 50
+    [error] = detect(INPUT=scene, HEIGHT="high")["errors"]
+    assert "high" in error
+
+
 def test_a_crs_assigned_in_qgis_is_used(qgis, detect, scenes, by_command, tmp_path):
     with (
         rasterio.open(scenes["aircraft"]) as scene,
@@ -141,6 +165,8 @@ def test_verdicts_outlive_a_new_scan_into_the_open_file(qgis, scenes, by_command
     compared = qgis.call("running.in_background", "changes", {"BEFORE": by_command("aircraft"), "AFTER": output})
     assert compared["results"], compared
     qgis.call("running.seconds_taken", "detectaircraft", parameters)
+    [group] = qgis.call("window.groups").values()
+    assert next(iter(group)) == "detections" and qgis.call("window.ungrouped") == []
     reviews = [review for table in ("detections", "candidates") for review in read(output, table).review.dropna()]
     assert sorted(reviews) == ["drawn", "rejected"]
     assert set(read(output).acquired.astype(str)) == {"2024-05-31 10:00:00+00:00"}

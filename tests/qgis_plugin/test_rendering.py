@@ -1,4 +1,4 @@
-"""Layers that are not files, served from loopback."""
+"""Layers that only QGIS can read. A service that follows the time slider is one."""
 
 from zipfile import ZipFile
 
@@ -22,7 +22,9 @@ EXTENT = f"{WEST - 300},{WEST + 500},{NORTH - 500},{NORTH} [{CRS}]"  # the serve
 @pytest.fixture
 def detect_in_tiles(qgis, tiles, scenes):
     def prepare(max_zoom=19, **parameters):
-        layer = qgis.call("window.add_raster", tiles.layer_source(scenes["aircraft"], max_zoom), "wms")
+        layer = qgis.call(
+            "window.add_raster", tiles.layer_source(scenes["aircraft"], max_zoom), "wms", is_temporal=True
+        )
         parameters = {"INPUT": layer, "MIN_SCORE": MIN_SCORE, "EXTENT": EXTENT, **parameters}
         return lambda **how: qgis.call("running.in_background", "detectaircraft", parameters, **how)
 
@@ -54,11 +56,19 @@ def test_xyz_tiles_give_the_finds_of_the_file_and_missing_tiles_are_not_covered(
 def test_a_wms_is_rendered_over_polygons(qgis, tiles, scenes, tmp_path):
     triangle = shapely.Polygon([(WEST, NORTH), (WEST + 400, NORTH), (WEST, NORTH - 400)])
     geopandas.GeoSeries([triangle], crs=CRS).to_file(tmp_path / "area.shp")
-    layer = qgis.call("window.add_raster", tiles.wms_source(scenes["aircraft"]), "wms")
+    layer = qgis.call("window.add_raster", tiles.wms_source(scenes["aircraft"]), "wms", is_temporal=True)
     outcome = qgis.call("running.in_background", "detectaircraft", {"INPUT": layer, "AOI": tmp_path / "area.shp"})
     coverage = read(outcome["results"]["OUTPUT"], "coverage").to_crs(CRS)
     assert coverage.area.sum() == pytest.approx(triangle.area, rel=0.05)
     assert likeness(coverage.scene[0], scenes["aircraft"]) > 0.97
+
+
+def test_areas_far_apart_are_rendered_one_by_one(qgis, detect_in_tiles, tmp_path):
+    centres = [(WEST + 100, NORTH - 100), (WEST + 260_000, NORTH - 430_000), (WEST + 400, NORTH - 400)]
+    circles = geopandas.GeoSeries(shapely.points(centres), crs=CRS).buffer(80)
+    circles.to_file(tmp_path / "circles.gpkg")
+    outcome = detect_in_tiles(EXTENT=None, AOI=tmp_path / "circles.gpkg")()
+    assert read(outcome["results"]["OUTPUT"], "counts").covered.tolist() == pytest.approx([1, 0, 1], abs=0.02)
 
 
 def test_a_server_that_gives_nothing_is_an_error_and_not_an_empty_result(detect_in_tiles):

@@ -52,12 +52,21 @@ def test_a_pattern_and_a_register_layer_reach_the_command(qgis, scenes, plant, t
     assert sites[["name", "gd_status"]].to_numpy().tolist() == [["Here", "detected"]]
 
 
-def test_an_inventory_refuses_no_scenes_and_layers_that_are_not_files(qgis, tiles, scenes):
+def test_an_inventory_refuses_no_scenes_and_a_service_with_no_ground(qgis, tiles, scenes):
     [error] = qgis.call("running.in_background", "inventory", {})["errors"]
     assert "nothing to scan" in error
     layer = qgis.call("window.add_raster", tiles.layer_source(scenes["tpp"]), "wms", name="tiles")
     [error] = qgis.call("running.in_background", "inventory", {"LAYERS": [layer]})["errors"]
-    assert error.startswith("tiles is not a file")
+    assert "Choose a register, an extent or an area of interest" in error
+
+
+def test_hundreds_of_layers_fit_on_the_command_line(qgis, scenes, set_variable, stand_in, tmp_path):
+    layers = [tmp_path / f"{'long name ' * 20}{number}.tif" for number in range(200)]
+    for path in layers:
+        path.symlink_to(scenes["tpp"])
+    set_variable("GEODETECT_EXE", stand_in('echo "$*" | wc -c; cat "$2"; exit 1'))
+    _, length, *listed = qgis.call("running.in_background", "inventory", {"LAYERS": layers})["log"].splitlines()
+    assert int(length) < 1000 and listed == list(map(str, layers))
 
 
 def test_changes_shows_a_removed_plant_as_gone(qgis, scenes, by_command, tmp_path):

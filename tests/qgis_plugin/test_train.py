@@ -29,3 +29,13 @@ def test_the_options_reach_the_command_and_its_model_comes_back(qgis, scenes, by
     model = Path(qgis.call("running.in_background", "train", parameters)["results"]["OUTPUT"])
     assert model.suffix == ".safetensors"
     assert "--minutes 3.0" in model.read_text() and "--from tpp" in model.read_text()
+
+
+def test_the_dialog_starts_at_the_result_and_a_model_beside_it(qgis, scenes, tmp_path):
+    (tmp_path / "out-model-1.safetensors").touch()
+    parameters = {"INPUT": scenes["aircraft"], "MIN_SCORE": 0.99, "OUTPUT": tmp_path / "out.gpkg"}
+    qgis.call("running.seconds_taken", "detectaircraft", parameters)
+    defaults = qgis.call("running.dialog_defaults", "train")
+    assert "detections" in defaults["LABELS"] and defaults["OUTPUT"] == str(tmp_path / "out-model-2.safetensors")
+    [error] = qgis.call("running.in_background", "train", defaults)["errors"]
+    assert "too few labels: 0" in error  # so the command has found the scenes by itself

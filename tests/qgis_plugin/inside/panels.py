@@ -14,7 +14,60 @@ def _trigger(name):
 
 def review_state():
     panel, centre = plugin().review, iface.mapCanvas().extent().center()
-    return {"text": panel.description.text(), "centre": [centre.x(), centre.y()], "bar": _notices()}
+    form = panel.form
+    return {
+        "text": f"{form.description.text()}\n{form.detail.text()}",
+        "date": form.dates.currentText(),
+        "scene": form.scene.text(),
+        "centre": [centre.x(), centre.y()],
+        "bar": _notices(),
+    }
+
+
+def wait_for_map(screenshot=None):
+    """Until the picture has come and is drawn. The state then has what the map consists of."""
+    panel, canvas = plugin().review, iface.mapCanvas()
+    wait_until(lambda: not panel.after_moving.isActive() and not (panel.session and panel.session.map.is_loading()))
+    canvas.refresh()
+    QTest.qWait(100)
+    wait_until(lambda: not canvas.isDrawing())
+    if screenshot:
+        iface.mainWindow().grab().save(screenshot)
+    boxes = [layer for layer in canvas.layers() if layer.providerType() == "memory"]
+    return {
+        **review_state(),
+        "layers": [layer.name() for layer in canvas.layers()],
+        "boxes": sum(layer.featureCount() for layer in boxes),
+    }
+
+
+def colours_at(points):
+    """Red, green and blue of the map as it is on the screen."""
+    canvas = iface.mapCanvas()
+    screen = canvas.viewport().grab().toImage()
+    return [screen.pixelColor(_pixel(point)).getRgb()[:3] for point in points]
+
+
+def _pixel(point):
+    pixel = iface.mapCanvas().getCoordinateTransform().transform(QgsPointXY(*point))
+    return QPoint(round(pixel.x()), round(pixel.y()))
+
+
+def open_sites():
+    plugin().review.form.queues.setCurrentIndex(1)
+    return review_state()
+
+
+def accept_from(score):
+    form = plugin().review.form
+    form.score.setValue(score)
+    text = form.accept_all.text()
+    form.accept_all.click()
+    return text
+
+
+def show_own_layers(is_wanted):
+    plugin().review.form.shows_scene.setChecked(not is_wanted)
 
 
 def open_review(crs=None):
@@ -33,6 +86,7 @@ def wait_for_refresh():
 
 def close_review():
     plugin().review.close()
+    wait_until(lambda: plugin().review.session is None)
 
 
 def press(keys, on_map=False):
@@ -47,8 +101,7 @@ def zoom_to(bounds):
 def drag(start, end):
     """Between two points in the map's CRS. Returns the size of a screen pixel."""
     canvas = iface.mapCanvas()
-    pixels = [canvas.getCoordinateTransform().transform(QgsPointXY(*point)) for point in (start, end)]
-    first, last = (QPoint(round(pixel.x()), round(pixel.y())) for pixel in pixels)
+    first, last = _pixel(start), _pixel(end)
     QTest.mousePress(canvas.viewport(), Qt.MouseButton.LeftButton, pos=first)
     QTest.mouseRelease(canvas.viewport(), Qt.MouseButton.LeftButton, pos=last)
     return canvas.mapUnitsPerPixel()

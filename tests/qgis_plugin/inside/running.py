@@ -15,6 +15,7 @@ from qgis.core import (
     QgsProcessingModelOutput,
     QgsProcessingModelParameter,
     QgsProcessingParameterRasterLayer,
+    QgsProject,
 )
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import QTextEdit
@@ -87,18 +88,30 @@ def seconds_taken(name, parameters):
     return time.perf_counter() - start
 
 
-def _run_dialog(dialog):
+def _run_dialog(dialog, limit_s=60):
     dialog.show()
     dialog.runButton().click()
-    wait_until(lambda: dialog.runButton().isEnabled())
+    wait_until(lambda: dialog.runButton().isEnabled(), limit_s)
     log = dialog.findChild(QTextEdit, "txtLog").toPlainText()
     dialog.close()
     return log
 
 
-def in_dialog(name, parameters):
+def in_dialog(name, parameters, limit_s=60):
     """Fill in the dialog, press Run and return its log. Results are loaded."""
-    return _run_dialog(processing.createAlgorithmDialog(f"geodetect:{name}", parameters))
+    return _run_dialog(processing.createAlgorithmDialog(f"geodetect:{name}", parameters), limit_s)
+
+
+def dialog_defaults(name, screenshot=None):
+    dialog = processing.createAlgorithmDialog(f"geodetect:{name}")
+    dialog.show()
+    parameters = dialog.createProcessingParameters()
+    if screenshot:
+        dialog.grab().save(screenshot)
+    dialog.close()
+    layers = QgsProject.instance().mapLayers()
+    given = {key: value for key, value in parameters.items() if value}
+    return {key: layers[value].source() if str(value) in layers else value for key, value in given.items()}
 
 
 def in_batch(name, rows):
