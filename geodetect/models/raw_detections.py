@@ -44,7 +44,7 @@ def peaks(logits: np.ndarray, boxes_px: np.ndarray, floor: float, max_iou: float
 
 def by_class(raw: RawDetections, labels: Sequence[str]) -> dict[str, RawDetections]:
     """With several labels, the last logits are one for each, and a box goes to the likeliest."""
-    if len(labels) == 1 or not len(raw.boxes_px):
+    if len(labels) == 1:
         return dict.fromkeys(labels, raw)
     stages, classes = np.split(raw.logits, [-len(labels)], axis=1)
     scored = RawDetections(raw.boxes_px, stages)

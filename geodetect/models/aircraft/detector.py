@@ -111,5 +111,7 @@ class AircraftDetector(CalibratedDetector):
         logits, boxes_px = refine_boxes(
             self.networks["vgg"], seen.rgba, located.boxes_px, settings.crop_span, settings.crop_px, views=1
         )
+        if not len(logits) and settings.classes > 1:
+            logits = np.zeros((0, 1 + settings.classes), np.float32)
         earlier = [] if seen.spots is None else [seen.spots.logits[located.spots]]
         return RawDetections(boxes_px, np.column_stack([*earlier, logits]))

@@ -66,7 +66,7 @@ class PlantDetector(CalibratedDetector):
 
     def _refined(self, rgba: np.ndarray, plants: RawDetections) -> RawDetections:
         settings, boxes_px = self.settings, plants.boxes_px.copy()
-        class_logits = settings.classes if settings.classes > 1 and len(boxes_px) else 0
+        class_logits = settings.classes if settings.classes > 1 else 0
         logits = np.column_stack([plants.logits, np.zeros((len(boxes_px), 1 + class_logits))])
         kept, settled = np.arange(len(boxes_px)), np.zeros(len(boxes_px), bool)
         for done, views in enumerate(settings.refiner_views):
