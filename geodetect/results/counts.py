@@ -14,12 +14,14 @@ from geodetect.inputs.vector_files import with_free_names
 from geodetect.results.acquisitions import NONE
 from geodetect.results.place_names import zone_names
 from geodetect.results.result import Result, geometries
-from geodetect.results.schema import COUNTS, NAME, ZONE_KEY
+from geodetect.results.schema import CLASS_COUNT_FIELDS, COUNTS, NAME, SIZE_CLASSES, ZONE_KEY
 
 _STRAIGHT_M = 200  # a line this short stays straight, to a few millimetres, in any CRS
 
 
-def count_in_zones(result: Result, zones: Areas, presence: pandas.DataFrame, holding: np.ndarray) -> pandas.DataFrame:
+def count_in_zones(
+    result: Result, zones: Areas, presence: pandas.DataFrame, holding: np.ndarray, size_classes: pandas.Series
+) -> pandas.DataFrame:
     """A row for each zone and each acquisition that shows it. A zone that none shows has one, with no count.
 
     `holding` pairs each find with the zones that its centre lies in.
@@ -35,6 +37,12 @@ def count_in_zones(result: Result, zones: Areas, presence: pandas.DataFrame, hol
     rows = rows.reindex(pandas.MultiIndex.from_tuples(index)).fillna({"covered": 0.0})
     zone_of, acquisitions = np.array(index).T
 
+    by_class = {}
+    for field, letter in zip(CLASS_COUNT_FIELDS, SIZE_CLASSES, strict=True) if result.target.measures else ():
+        own_members = members[size_classes.to_numpy()[members["find"]] == letter]
+        numbers = own_members.groupby(["zone", "acquisition"]).size().reindex(rows.index, fill_value=0)
+        by_class[field] = numbers.astype("Int64").where(rows["count"].notna()).array
+
     shapes = zones.table.geometry.to_numpy()
     keys = np.array([wkb and hashlib.sha256(wkb).hexdigest()[:16] for wkb in shapely.to_wkb(shapes)], object)
     table = pandas.DataFrame(with_free_names(zones.table, COUNTS.fields, "zone_")).drop(columns="geometry")
@@ -42,6 +50,7 @@ def count_in_zones(result: Result, zones: Areas, presence: pandas.DataFrame, hol
         "acquired": result.acquisitions.times_of(acquisitions),
         "count": rows["count"].array,
         "covered": rows["covered"].to_numpy(float),
+        **by_class,
         "geometry": _on_the_map(shapes, zones.table.crs, result)[zone_of],
         ZONE_KEY: keys[zone_of],
         NAME: zone_names(zones)[zone_of],

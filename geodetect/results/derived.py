@@ -17,15 +17,18 @@ from geodetect.results.acquisitions import as_text
 from geodetect.results.counts import count_in_zones
 from geodetect.results.measures import measures
 from geodetect.results.place_names import zone_names
+from geodetect.results.poses import size_classes
 from geodetect.results.presence import presence_of
 from geodetect.results.result import Result, geometries
 from geodetect.results.schema import (
     FINDS,
     INVENTORY_FIELDS,
     IS_DELETED,
+    MEASURED_FIELDS,
     NAME,
     OUTLINE,
     PLACE_FIELDS,
+    POSE_FIELDS,
     REGISTER,
     SCENE_FIELDS,
     SIGHTINGS,
@@ -93,11 +96,12 @@ def derive(result: Result) -> Derived:
     finds["counts"] = finds.index.isin(presence["find"][presence["counts"]])
     finds["is_near_miss"] = finds.index.isin(presence["find"]) & ~finds["counts"]
     finds["unregistered"] = pandas.Series(index=finds.index, dtype="boolean")
+    finds["size_class"] = size_classes(finds["span_m"])
     tables = _observed_tables(result, finds)
     if result.zones is not None:
         centres = shapely.bounds(shapely.centroid(geometries(finds)))[:, :2]
         holding = result.zones.holding(centres, result.crs)
-        tables["counts"] = count_in_zones(result, result.zones, presence, holding)
+        tables["counts"] = count_in_zones(result, result.zones, presence, holding, finds["size_class"])
         finds["zone"] = _zones_of_finds(result.zones, holding, len(finds))
     if result.sites is not None:
         finds_deg = shapely.bounds(in_degrees(geometries(finds), result.crs))
@@ -138,6 +142,8 @@ def _zones_of_finds(zones: Areas, holding: np.ndarray, count: int) -> np.ndarray
 def _finds_table(result: Result, finds: pandas.DataFrame) -> pandas.DataFrame:
     """An accepted near miss joins `detections`. A rejected find stays where it was judged."""
     fields = [name for name in FINDS.fields if name not in INVENTORY_FIELDS | PLACE_FIELDS]
+    if not (result.target.measures or finds[list(POSE_FIELDS)].notna().any(axis=None)):  # the user's outlast a model
+        fields = [name for name in fields if name not in MEASURED_FIELDS]
     fields += result.target.part_labels
     fields += list(INVENTORY_FIELDS) if result.is_inventory else []
     fields += [name for name, given in (("zone", result.zones), ("site", result.sites)) if given is not None]

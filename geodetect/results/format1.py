@@ -29,10 +29,11 @@ def target_of(finds: pandas.DataFrame, scenes: pandas.DataFrame, part_labels: tu
     found = finds[finds["score"].notna()]
     unreviewed = found["label"][found["verdict"].isna()]
     labels = tuple((unreviewed if unreviewed.notna().any() else found["label"]).value_counts().index[:1])
+    has_poses = "span_m" in finds and bool(finds["span_m"].notna().any())
     if bundled := sorted(names.intersection(TARGETS)):
-        return replace(Target.of(read_card(bundled_path(bundled[0]))), part_labels=part_labels)
+        return replace(Target.of(read_card(bundled_path(bundled[0]))), part_labels=part_labels, measures=has_poses)
     gsd_m = float(np.fmax.reduce(scenes["gsd_m"].to_numpy(float), initial=1.0))
-    return Target(labels, part_labels, any(map(names_a_vehicle, labels)), gsd_m, threshold=0.5)
+    return Target(labels, part_labels, any(map(names_a_vehicle, labels)), gsd_m, threshold=0.5, measures=has_poses)
 
 
 def with_edits_found(finds: pandas.DataFrame, target: Target, crs: CRS | None) -> tuple[pandas.DataFrame, list[float]]:

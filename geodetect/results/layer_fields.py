@@ -10,7 +10,8 @@ from typing import Self
 from geodetect.errors import VectorError
 from geodetect.results import geopackage
 from geodetect.results.geopackage import Database, Table, quoted
-from geodetect.results.schema import FORMAT_VERSION, PLACE_FIELDS, Schema
+from geodetect.results.poses import possibly_the_users
+from geodetect.results.schema import FORMAT_VERSION, Schema
 
 _FORMAT_1_FIELDS_KEY = "GEODETECT_FIELDS"
 
@@ -94,7 +95,7 @@ class LayerFields:
         """A field of an earlier AOI or register stays while it has a value."""
         for field in set(self.columns) - set(fields):
             name, table = quoted(self.columns[field]), quoted(self.table.name)
-            if field not in self.editable:
+            if field in self.schema.fields or field not in self.editable:
                 self.database.execute(f"UPDATE {table} SET {name} = NULL")
             if not self.database.execute(f"SELECT 1 FROM {table} WHERE {name} NOT NULL").fetchone():
                 with suppress(sqlite3.OperationalError):  # an index or a view of the user's needs it
@@ -117,5 +118,5 @@ class LayerFields:
 def _likely_fields(schema: Schema, table: Table) -> list[str]:
     """Where nothing says. The fields of an AOI or a register stand before ours, and the user's are added after."""
     names = list(table.columns)
-    own = [name for name in names if name in schema.fields and name not in PLACE_FIELDS]
+    own = [name for name in names if name in schema.fields and name not in possibly_the_users(names)]
     return names[: names.index(own[0])] + own if schema.has_source_fields and own else own

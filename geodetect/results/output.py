@@ -15,9 +15,10 @@ from geodetect.errors import OutputError, UsageError
 from geodetect.results import formats, geopackage
 from geodetect.results.derived import Derived, derive
 from geodetect.results.destination import Destination, Inputs, check_destination
+from geodetect.results.poses import SHAPEFILE_NAME_LENGTH
 from geodetect.results.reading import read_layers
 from geodetect.results.result import Comparison, Result, Target
-from geodetect.results.schema import CHANGES, FINDS, REGISTER, SCHEMA_OF, TABLE, Layers, as_layer
+from geodetect.results.schema import CHANGES, FINDS, MEASURED_FIELDS, REGISTER, SCHEMA_OF, TABLE, Layers, as_layer
 from geodetect.results.single_layer import read_earlier_finds, read_earlier_layer, refuse_losing_notes
 from geodetect.results.store import Store, are_for_one_target, refuse_other_target
 from geodetect.results.user_work import with_blanks_filled, with_earlier_work
@@ -162,6 +163,10 @@ class Output(Destination):
         # With no `candidates` to wait in, whatever the user has touched stays here.
         table = table[(table[TABLE] == "detections") | result.finds["is_touched"]]
         own = added.reindex(result.finds["stored_row"][table.index]).reset_index(drop=True)
+        taken = {str(name).lower()[:SHAPEFILE_NAME_LENGTH] for name in own.columns}
+        table = table.rename(
+            columns={name: f"gd_{name}" for name in MEASURED_FIELDS if name[:SHAPEFILE_NAME_LENGTH] in taken}
+        )
         finds = as_layer(table.drop(columns=[name for name in own.columns if name in table]), result.crs)
         layers = derived.layers() | {"detections": finds.assign(**own)}
         self.publish_single(layers)

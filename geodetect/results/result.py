@@ -21,6 +21,7 @@ FIND_STATE: dict[str, Any] = {
     "verdict": None,  # `review`, read leniently
     "is_moved": False,  # its box is the user's
     "is_relabelled": False,
+    "is_remeasured": False,  # its heading, length or span is the user's
     "is_deleted": False,  # the user deleted its row, so it is not listed again
     "is_touched": False,  # any of these, or a value in a field of the user's
     "stored_row": NEW,
@@ -36,13 +37,14 @@ class Target:
     moves: bool
     gsd_m: float
     threshold: float
-    # What a report tells of the model, which may be gone by then: `identity`, `lineage`, `terms` and `scores`.
+    measures: bool = False  # whether it gives a heading, a length and a span
+    # What a report tells of the model, which may be gone by then: some fields of its card.
     about: dict[str, Any] | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, card: Card) -> Self:
-        about = {"identity": card.identity, "lineage": list(card.lineage), "terms": card.terms, "scores": card.scores}
-        return cls(card.labels, card.part_labels, card.objects_move, card.gsd_m, card.threshold, about)
+        about = {name: getattr(card, name) for name in ("identity", "lineage", "terms", "scores", "is_calibrated")}
+        return cls(card.labels, card.part_labels, card.objects_move, card.gsd_m, card.threshold, card.measures, about)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

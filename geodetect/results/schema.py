@@ -43,6 +43,9 @@ class Schema:
 SIZE_FIELDS = dict.fromkeys(("width_m", "height_m", "lon", "lat"), REAL)
 VIEW_FIELDS = {"score": REAL, "clipped": BOOLEAN, "scene": TEXT, "acquired": DATETIME}  # of one scene's sight of it
 POSE_FIELDS = dict.fromkeys(("heading_deg", "length_m", "span_m"), REAL)  # where the model measures them
+MEASURED_FIELDS = POSE_FIELDS | {"size_class": TEXT}
+SIZE_CLASSES = tuple("ABCDEF")
+CLASS_COUNT_FIELDS = {f"count_{letter.lower()}": INTEGER for letter in SIZE_CLASSES}
 INVENTORY_FIELDS = {"sightings": INTEGER, "unregistered": BOOLEAN}
 PLACE_FIELDS = {"zone": TEXT, "site": TEXT}
 
@@ -50,12 +53,13 @@ FINDS = Schema(
     ("detections", "candidates"),
     "POLYGON",
     # Between `review` and the inventory's fields comes a count for each kind of part that the model reports.
-    {"id": INTEGER, "label": TEXT, "score": REAL, **SIZE_FIELDS, **VIEW_FIELDS, "model": TEXT, "review": TEXT}
+    {"id": INTEGER, "label": TEXT, "score": REAL, **SIZE_FIELDS, **MEASURED_FIELDS, **VIEW_FIELDS}
+    | {"model": TEXT, "review": TEXT}
     | INVENTORY_FIELDS
     | PLACE_FIELDS,
     signature=("label", "score", "review"),
     anchor=("id",),
-    editable=("label", "geometry"),
+    editable=("label", "geometry", *POSE_FIELDS),
 )
 PARTS = Schema(
     ("parts",),
@@ -84,11 +88,11 @@ SIGHTINGS = Schema(
 COUNTS = Schema(
     ("counts",),
     "POLYGON",
-    {"acquired": DATETIME, "count": INTEGER, "covered": REAL},
+    {"acquired": DATETIME, "count": INTEGER, "covered": REAL} | CLASS_COUNT_FIELDS,
     signature=("acquired", "count", "covered"),
     anchor=("geometry", "acquired"),
     has_source_fields=True,
-    retired={"count": None, "covered": 0.0},
+    retired={"covered": 0.0} | dict.fromkeys(("count", *CLASS_COUNT_FIELDS)),
 )
 REGISTER = Schema(
     ("register",),

@@ -18,11 +18,12 @@ from geodetect.inputs.spreadsheet import read_table
 from geodetect.inputs.vector_files import read_layer
 from geodetect.models.tpp.settings import COMPACT
 from geodetect.results import format1
+from geodetect.results.poses import SHAPEFILE_NAME_LENGTH, own_pose_columns, possibly_the_users
 from geodetect.results.result import Result, Target
 from geodetect.results.schema import (
     DATETIME,
     FINDS,
-    PLACE_FIELDS,
+    POSE_FIELDS,
     REAL,
     SCENE_FIELDS,
     SIZE_FIELDS,
@@ -33,7 +34,6 @@ from geodetect.results.schema import (
 from geodetect.results.stored_finds import finds_table
 from geodetect.results.user_work import with_blanks_filled
 
-_SHAPEFILE_NAME_LENGTH = 10
 _KML_FIELDS = {"timestamp", "begin", "end", "altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"}
 _FLAGS = {"true": 1, "wahr": 1, "false": 0, "falsch": 0}
 
@@ -60,8 +60,8 @@ def read_earlier_layer(path: Path, schema: Schema) -> pandas.DataFrame | None:
 
 
 def users_fields(layer: pandas.DataFrame, schema: Schema, more_of_ours: tuple[str, ...] = ()) -> pandas.DataFrame:
-    names = [*schema.fields, *more_of_ours, "geometry", "WKT"]
-    ours = {*names, *(name[:_SHAPEFILE_NAME_LENGTH] for name in names)} - set(PLACE_FIELDS)
+    names = {*schema.fields, *more_of_ours, "geometry", "WKT"} - possibly_the_users(layer.columns)
+    ours = {*names, *(name[:SHAPEFILE_NAME_LENGTH] for name in names), *own_pose_columns(layer.columns).values()}
     return pandas.DataFrame(layer)[[name for name in layer.columns if name not in ours]]
 
 
@@ -76,8 +76,12 @@ def read_earlier_finds(
     if layer is None:
         return None
 
+    poses = own_pose_columns(layer.columns)
+
     def values_of(name: str) -> list[object]:
-        stored = layer.get(name, layer.get(name[:_SHAPEFILE_NAME_LENGTH]))
+        stored = layer.get(name, layer.get(name[:SHAPEFILE_NAME_LENGTH]))
+        if name in POSE_FIELDS:
+            stored = layer.get(poses.get(name))
         values = [None] * len(layer) if stored is None else stored.tolist()
         if FINDS.fields.get(name) in (TEXT, DATETIME):
             return [value or None if isinstance(value, str) else value for value in values]
@@ -101,6 +105,7 @@ def read_earlier_finds(
     earlier_target = format1.target_of(finds, scenes, target.part_labels)
     finds, scale = format1.with_edits_found(finds, earlier_target, crs)
     finds["is_touched"] |= added.notna().any(axis="columns")
+    finds["is_remeasured"] = finds["verdict"].notna() & finds[list(POSE_FIELDS)].notna().any(axis="columns")
     if (finds["is_touched"] & finds["geometry"].isna()).any():
         raise VectorError(
             f"{path} holds your work, but has lost its WKT, lon and lat. Restore them, or give another name."

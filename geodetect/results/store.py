@@ -178,7 +178,7 @@ class Store:
             partners = counts.partners(
                 table, [ZONE_KEY, NAME, "acquired"], ["geometry", "acquired"], [NAME, "acquired"]
             )
-            counts.update(table[[*COUNTS.fields, ZONE_KEY, NAME]], partners)
+            counts.update(table.filter([*COUNTS.fields, ZONE_KEY, NAME]), partners)
         self._write_finds_and_statuses(derived, sightings_changed=not self._state)
         for name in (PARTS.name, COVERAGE.name, SIGHTINGS.name, INVENTORY_SCENES.name):
             geopackage.mark_format(self._database, name)

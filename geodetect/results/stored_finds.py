@@ -8,7 +8,7 @@ from pyproj import CRS
 
 from geodetect.results.ledger import Row
 from geodetect.results.result import FIND_STATE
-from geodetect.results.schema import FINDS, INTEGER, PLACE_FIELDS, TEXT, column
+from geodetect.results.schema import FINDS, INTEGER, PLACE_FIELDS, POSE_FIELDS, TEXT, column
 from geodetect.results.stored_layer import StoredLayer
 from geodetect.results.verdicts import ACCEPTED, DRAWN, REJECTED, read_verdicts
 
@@ -17,7 +17,9 @@ def finds_table(
     values_of: Callable[[str], Sequence[object]], shapes: np.ndarray, part_labels: Iterable[str], place: str
 ) -> pandas.DataFrame:
     """As `Result.finds`, from a function that gives the values of a field. Only verdicts count as work so far."""
-    kinds = {name: kind for name, kind in FINDS.fields.items() if name not in ("unregistered", *PLACE_FIELDS)}
+    kinds = {
+        name: kind for name, kind in FINDS.fields.items() if name not in ("unregistered", "size_class", *PLACE_FIELDS)
+    }
     kinds |= dict.fromkeys(part_labels, INTEGER)
     fields = {name: column(values_of(name), kind) for name, kind in kinds.items()}
     verdicts = read_verdicts(fields["review"].tolist(), place)
@@ -60,6 +62,7 @@ def read_finds(layer: StoredLayer, part_labels: Iterable[str], crs: CRS | None, 
         is_detection=is_detection,
         is_moved=is_moved,
         is_relabelled=np.array(["label" in row.edited for row in rows], bool),
+        is_remeasured=np.array([not row.edited.isdisjoint(POSE_FIELDS) for row in rows], bool),
         is_deleted=is_deleted,
         is_touched=finds["verdict"].notna() | is_deleted | np.array([row.is_touched for row in rows], bool),
         found_geometry=found,

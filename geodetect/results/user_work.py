@@ -12,7 +12,7 @@ from geodetect.geometry.geodesy import reprojected
 from geodetect.geometry.lonlat_boxes import Pairs, in_degrees, neighbours
 from geodetect.results.acquisitions import NONE, SAME_MOMENT, acquisition_numbers
 from geodetect.results.result import FIND_STATE, Result, SceneFacts, geometries
-from geodetect.results.schema import DATETIME, VIEW_FIELDS, column
+from geodetect.results.schema import DATETIME, POSE_FIELDS, VIEW_FIELDS, column
 from geodetect.results.verdicts import DRAWN
 
 _SAME_IOU, _SAME_COVER = 0.3, 0.8  # another model, or another cut of the ground, boxes one object differently
@@ -156,7 +156,11 @@ def _with_edits(observed: Result, twins: pandas.DataFrame) -> pandas.DataFrame:
     is_other_date = numbers[: len(new)] != numbers[len(new) :]
     has_own_date = observed.acquisitions.of(twins) != NONE
     keeps_view = twins["score"].isna() | (is_judged & is_other_date & (has_own_date | ~new["is_detection"]))
+    # One model gives one view the same pose each time. So a file with no ledger tells a correction by the difference.
+    is_same_view = (twins["model"] == new["model"]) & np.isclose(twins["score"], new["score"], rtol=0, atol=1e-6)
+    is_corrected = twins["is_remeasured"] | (is_same_view & twins[list(POSE_FIELDS)].notna().any(axis="columns"))
     kept = [
+        (twins.index[keeps_view | is_corrected], list(POSE_FIELDS)),
         (twins.index, [*FIND_STATE, "review"]),
         (twins.index[twins["is_relabelled"]], ["label"]),
         (twins.index[twins["is_moved"] | is_judged], ["geometry"]),
