@@ -12,7 +12,7 @@ from geodetect.errors import ModelError
 from geodetect.models.loading import TARGETS, bundled_path, read_card
 from geodetect.report import wording
 from geodetect.report.handout import PERIODS, Handout
-from geodetect.report.wording import CONFIDENT, LESS_SURE, counted, listed, noun
+from geodetect.report.wording import CONFIDENT, LESS_SURE, UNCHECKED, counted, listed, noun
 from geodetect.results.absence import SEEN_SHARE
 from geodetect.results.derived import Derived
 from geodetect.results.folders import text_without_folders
@@ -45,6 +45,8 @@ def find_statuses(finds: pandas.DataFrame, derived: Derived) -> np.ndarray:
     """For the rows of a layer."""
     verdicts = finds["id"].map(derived.finds.set_index("id")["verdict"])
     by_score = np.where(finds["score"] >= CONFIDENT_SCORE, CONFIDENT, LESS_SURE)
+    if not (derived.result.target.about or {}).get("is_calibrated", True):
+        by_score = np.full(len(finds), UNCHECKED)
     return np.where(verdicts.isin([ACCEPTED, DRAWN]), verdicts, by_score).astype(object)
 
 
@@ -95,7 +97,7 @@ def _kinds(derived: Derived) -> list[str]:
     if finds["label"].nunique() > 1:
         kinds = [f"{count:,} {noun((label,), count)}" for label, count in finds["label"].value_counts().items()]
         sentences.append(f"{start} kind: {listed(kinds)}.")
-    if "size_class" in finds and finds["size_class"].notna().any():
+    if finds["size_class"].notna().any():
         sizes = [
             f"{count:,} of class {size}" for size, count in finds["size_class"].value_counts().sort_index().items()
         ]

@@ -79,7 +79,7 @@ def counts_over_time(handout: Handout, derived: Derived, zones: Listing | None) 
 
 def _by_zone(zones: Listing, derived: Derived, date_of_moment: pandas.Series) -> tuple[list[Chart], int]:
     """Also how many zones have no chart."""
-    moments = derived.result.acquisitions.at(pandas.to_datetime(zones.layer["acquired"], utc=True))
+    moments = derived.result.acquisitions.at(zones.layer["acquired"])
     moments[zones.layer["acquired"].isna().to_numpy()] = 0
     rows = zones.layer[["count", "covered"]].assign(
         name=zones.table.columns[0].texts, shape=zones.layer.geometry.to_wkb(), moment=moments

@@ -16,6 +16,7 @@ from geodetect.report.handout import Handout
 from geodetect.report.outputs import AnyOutput
 from geodetect.results import formats, geopackage
 from geodetect.results.cells import type_of
+from geodetect.results.poses import possibly_the_users
 from geodetect.results.reading import read_comparison, read_layers, read_refreshed
 from geodetect.results.schema import CHANGES, FINDS, SCHEMA_OF, Layers
 from geodetect.results.single_layer import read_earlier_layer
@@ -94,6 +95,7 @@ def _refuse_losing_work(path: Path, layers: Layers, handout: Handout) -> None:
     if earlier is None:
         return
     known = {field[:_SAME_START].lower() for field in (*layer.columns, *FINDS.fields, *CHANGES.fields, "WKT")}
+    known -= {field[:_SAME_START] for field in possibly_the_users(earlier.columns) if field not in layer}
     filled = earlier.columns[earlier.replace("", None).notna().any()]
     work = [f"a field `{field}`" for field in filled if str(field)[:_SAME_START].lower() not in known]
     if handout.derived and "review" in filled and "id" in earlier:

@@ -18,7 +18,7 @@ from geodetect.results.acquisitions import acquisition_numbers, as_text
 from geodetect.results.derived import Derived
 from geodetect.results.folders import short_names, text_without_folders, without_folders
 from geodetect.results.result import Comparison, SceneFacts, Target, geometries
-from geodetect.results.schema import CHANGES, REGISTER, SCENE_FIELDS, Layers, as_layer
+from geodetect.results.schema import CHANGES, DATETIME, REGISTER, SCENE_FIELDS, SCHEMA_OF, Layers, as_layer
 
 PERIODS = ("before", "after")
 SourceNamed = Callable[[str], Source]
@@ -52,7 +52,7 @@ class Handout:
             layer = layers[name].set_crs(WGS84 if name == REGISTER.name else result.crs, allow_override=True)
             if name in listed:
                 layer = layer[layer[listed[name][0]].isin(listed[name][1])]
-            own[name] = layer.reset_index(drop=True)
+            own[name] = _with_times_in_utc(layer.reset_index(drop=True), name)
         moments = result.acquisitions.of_scenes
         scenes = result.scenes.assign(
             facts=result.scene_facts[: len(result.scenes)],
@@ -78,7 +78,7 @@ class Handout:
             date=[as_text(time) for time in earliest],
         )
         layers = {
-            CHANGES.name: changes[changes["change"].notna()].reset_index(drop=True),
+            CHANGES.name: _with_times_in_utc(changes[changes["change"].notna()].reset_index(drop=True), CHANGES.name),
             "coverage": as_layer(coverage, comparison.crs),
         }
         return cls(comparison.target, comparison.crs, layers, scenes)
@@ -109,3 +109,11 @@ class Handout:
         polygons = self.coverage.polygons_deg if rows is None else self.coverage.polygons_deg[rows]
         ground = shapely.orient_polygons(polygonal(shapely.union_all(polygons)))
         return Geod(ellps="WGS84").geometry_area_perimeter(ground)[0] / 1e6
+
+
+def _with_times_in_utc(layer: geopandas.GeoDataFrame, name: str) -> geopandas.GeoDataFrame:
+    """A field that is empty throughout is read with no time zone, and a GIS may have written any."""
+    fields = [field for field, kind in SCHEMA_OF[name].fields.items() if kind == DATETIME and field in layer]
+    return layer.assign(
+        **{field: pandas.to_datetime(layer[field], utc=True, format="ISO8601", errors="coerce") for field in fields}
+    )

@@ -1,7 +1,7 @@
 """A reviewed result as labels for any trainer: COCO on the scenes themselves, or a folder of YOLO chips.
 
-What is a label is decided as for `train`: only what a person accepted or drew. Finds that nobody has judged, and
-ground that was not seen, are marked to be ignored.
+What is a label is decided as for `train`: only what a person accepted or drew, in the scenes that they reviewed. Finds
+that nobody has judged, and ground of which the review says nothing, are marked to be ignored.
 """
 
 import json
@@ -89,6 +89,11 @@ class LabelExport:
             raise VectorError(
                 f"{labels.place} has no find that was accepted or drawn, so it holds no labels. Review it first."
             )
+        assert labels.coverage is not None
+        is_reviewed = labels.coverage["scene"].isin(labels.reviewed_scenes) & (
+            shapely.area(labels.coverage.geometry.to_numpy()) > 0
+        )
+        self._ground_of = labels.coverage.geometry[is_reviewed].to_dict()  # by scene row, where the review speaks
         self._classes = sorted(set(self._table["label"][is_object]))
         # By place, so that no object is trained on in one scene and scored in another of the same ground.
         lons = boxes.centres(boxes_deg_of(self._table))[:, 0]
@@ -96,7 +101,7 @@ class LabelExport:
 
     def write_coco(self, path: Path) -> str:
         """Returns what it holds, in words."""
-        scenes = self._handout.scenes["scene"].tolist()
+        scenes = self._handout.scenes["scene"][list(self._ground_of)].tolist()
         stems = [PureWindowsPath(scene).stem for scene in scenes]
         if len(set(stems)) < len(stems) or any("#" in name and "://" in name for name in scenes):
             raise VectorError(
@@ -123,7 +128,7 @@ class LabelExport:
 
     def _of_each_scene(self, make: Callable[[int, OpenScene], Made]) -> Iterator[Made]:
         """Labels with a scene missing would look whole, so that is a failure."""
-        rows = np.flatnonzero(self._handout.scenes["geometry"].notna()).tolist()
+        rows = list(self._ground_of)
         with Imagery(self._handout) as imagery:
             for done, row in enumerate(rows, 1):
                 made = imagery.read(row, partial(make, row))
@@ -137,7 +142,7 @@ class LabelExport:
         is_own = (self._table["scene"] == self._handout.scenes["scene"][row]).to_numpy()
         table, to_px = self._table[is_own], partial(scene.to_px, crs=self._handout.crs, grid=grid)
         shapes_px = shapely.transform(table.geometry.to_numpy(), to_px)
-        seen_px = shapely.make_valid(shapely.transform(self._handout.scenes["geometry"][row], to_px))
+        seen_px = shapely.make_valid(shapely.transform(self._ground_of[row], to_px))
         is_near = shapely.intersects(shapes_px, grid.footprint)
         # An object that this scene shows only a little of is another scene's label.
         is_shown = shapely.intersects(seen_px, shapely.centroid(shapes_px))

@@ -18,6 +18,7 @@ from geodetect.results.schema import CHANGES, COUNTS, FINDS, REGISTER, Schema
 from geodetect.results.site_status import NO_COORDINATES, NOT_COVERED
 
 _FIRST_OF_A_FIND = ("site", "zone", "label", "acquired", "size_class", "score", "lat", "lon")
+_SIZE_CLASSES = "Size classes go by wingspan: A is under 15 m, B under 24, C under 36, D under 52, E under 65, F more."
 _FIRST_OF_A_CHANGE = ("reason", "label", "lat", "lon", "acquired_before", "acquired_after")
 
 
@@ -73,6 +74,7 @@ def _finds(handout: Handout, derived: Derived) -> Listing:
     others = layer.columns.drop(["id", "review", "model", "unregistered", "scene"], errors="ignore")
     columns += _columns(layer, FINDS, [*_FIRST_OF_A_FIND, *others, "scene"], handout.target.part_labels)
     notes = ["A yellow box marks the find in its picture."] if len(layer) else []
+    notes += [_SIZE_CLASSES + " A heading is where the nose points, clockwise from north."] * handout.target.measures
     table = Table("finds", "Finds", columns, FIND_STATUSES, notes)
     return Listing(layer, table, {"picture": subjects.of_finds(handout, handout.layers[FINDS.name].loc[rows])}, order)
 
@@ -155,6 +157,7 @@ def _zones(handout: Handout) -> Listing:
         *_columns(layer, COUNTS, [*counts, *fields]),
     ]
     notes = ["A count is of the share of the zone that was seen clearly. A zone that was not seen at all has no count."]
+    notes += [_SIZE_CLASSES + " An aircraft that is too small to measure is in no class."] * handout.target.measures
     return Listing(layer, Table("zones", "Counts by zone", columns, notes=notes), {})
 
 

@@ -70,7 +70,7 @@ def of_sites(handout: Handout, derived: Derived, sites: pandas.DataFrame, when: 
         ~sites["gd_status"].isin([NOT_COVERED, NO_COORDINATES]).to_numpy() & sites["geometry"].notna().to_numpy()
     )
     points_deg = np.where(is_covered[:, None], boxes_deg_of(sites), np.nan)
-    times = pandas.to_datetime(sites[when], utc=True)
+    times = sites[when]
     moments = result.acquisitions.at(times)
     if when == "gd_last_looked":  # which a covered site lacks only if its imagery has no date
         moments[times.isna().to_numpy()] = 0

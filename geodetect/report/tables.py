@@ -15,6 +15,7 @@ from markupsafe import Markup, escape
 
 from geodetect.report.wording import OTHER_STATUS, Status
 from geodetect.results.acquisitions import as_text
+from geodetect.results.schema import CLASS_COUNT_FIELDS, SIZE_CLASSES
 
 _HEADINGS = {
     "acquired": "date",
@@ -37,6 +38,7 @@ _HEADINGS = {
     "gd_last_seen": "last seen",
     "gd_last_looked": "last looked",
 }
+_HEADINGS |= {field: f"class {letter}" for field, letter in zip(CLASS_COUNT_FIELDS, SIZE_CLASSES, strict=True)}
 _DECIMALS = dict.fromkeys(("width_m", "height_m", "length_m", "span_m", "heading_deg", "gd_distance_m"), 0)
 _DECIMALS |= {"score": 2, "score_before": 2, "score_after": 2, "lon": 5, "lat": 5}
 _MOST_CHOICES, _MOST_MENUS = 300, 6

@@ -12,7 +12,7 @@ from geodetect.models.loading import TARGETS
 from geodetect.results import site_status
 from geodetect.results.verdicts import ACCEPTED, DRAWN
 
-CONFIDENT, LESS_SURE = "confident", "less sure"
+CONFIDENT, LESS_SURE, UNCHECKED = "confident", "less sure", "not checked"
 # Dark enough for text on white, and told apart by their lightness too.
 _GREEN, _RED, _AMBER, _VIOLET, _GREY, _BLUE, _SLATE = (
     "#0a7d3e",
@@ -36,6 +36,7 @@ FIND_STATUSES = {
     DRAWN: Status(_BLUE, "The model missed it, and a person added it."),
     CONFIDENT: Status(_RED, "The model gave it a score of 0.7 or more, out of 1. Nobody has checked it."),
     LESS_SURE: Status(_AMBER, "Its score is under 0.7, so it is more often wrong. Nobody has checked it."),
+    UNCHECKED: Status(_AMBER, "Only the model has seen it. Its scores rank the finds, but are no chances."),
 }
 # In the order in which they need a reader's eye.
 SITE_STATUSES = {

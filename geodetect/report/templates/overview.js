@@ -236,5 +236,13 @@ class Overview {
     map.invalidateSize({ animate: false });
     if (isPrinting) map.fitBounds(this.onScreen.bounds, { animate: false });
     else map.setView(this.onScreen.centre, this.onScreen.zoom, { animate: false });
+    // Chromium prints a canvas that was just drawn as if it were opaque, so a picture of each stands in for it.
+    for (const copy of this.section.querySelectorAll(".printed-canvas")) copy.remove();
+    for (const canvas of this.section.querySelectorAll("canvas")) {
+      canvas.hidden = isPrinting;
+      if (!isPrinting) continue;
+      const copy = element("img", canvas.parentNode, { className: "printed-canvas", alt: "", src: canvas.toDataURL() });
+      copy.style.cssText = `${canvas.style.cssText}; position: absolute`;
+    }
   }
 }
