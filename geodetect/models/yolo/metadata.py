@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-THRESHOLD = 0.25  # what YOLO's own predictors use
-DUPLICATE_IOU = 0.5
+THRESHOLD, DUPLICATE_IOU = 0.25, 0.7  # what YOLO's own predictors use
 
 
 @dataclass(frozen=True)
