@@ -33,6 +33,19 @@ def check_destination(path: Path, overwrite: bool, inputs: Inputs = ()) -> None:
         raise OutputError(f"{path} exists. Add --overwrite to replace its results, or give another name.")
     if not os.access(path, os.W_OK):
         raise OutputError(f"{path} is read-only. Make it writable, or give another name.")
+    if _is_held_open(path):
+        raise OutputError(f"{path} is open in another program. Close it there, or give another name.")
+
+
+def _is_held_open(path: Path) -> bool:
+    """Windows replaces no file that is open. A GeoPackage is changed in place, so it need not be replaced."""
+    if os.name != "nt" or path.suffix.lower() == ".gpkg":
+        return False
+    try:
+        path.rename(path)
+    except PermissionError:
+        return True
+    return False
 
 
 def _is_among(path: Path, inputs: Inputs) -> bool:
