@@ -324,6 +324,7 @@ def train(
     labels: Features | None = None,
     output: Place | None = None,
     *,
+    label_field: str | None = None,
     start: Place | None = None,
     minutes: float = 10,
     moves: bool | None = None,
@@ -345,13 +346,14 @@ def train(
 ) -> Card:
     """Train a model on labelled scenes, and return its card. An interrupted call resumes.
 
-    The card's `scores` hold the validation figures, and under "before" those of the starting model.
+    The card's `scores` hold the validation figures of each label, and under "before" those of the starting model.
 
     Args:
         scenes: One or several, as for `inventory`. A reviewed result or a dataset's folder needs no `labels`, and
             leads to its own scenes, as in `train("plants.gpkg", output="mine.safetensors")`.
         labels: A box or outline for each object, a reviewed result, or COCO, YOLO, Pascal VOC or LabelMe labels.
         output: The model file to write. It must be given.
+        label_field: The field of `labels` that holds each class. By default `label`, `class` or the like.
         start: "aircraft", "tpp", "imagenet" or a model file. By default the bundled model that the labels name, else
             ImageNet.
         minutes: How long to train.
@@ -373,6 +375,7 @@ def train(
             overwrite,
             display,
             transform,
+            label_field,
             aoi=aoi,
             buffer=buffer,
             mask=mask,

@@ -149,6 +149,7 @@ def train_model(
     overwrite: bool,
     progress: Progress,
     transform: rasterio.Affine | None,
+    label_field: str | None,
     **options: Any,
 ) -> Card:
     """`options` are those of `ScanOptions.of`."""
@@ -164,11 +165,11 @@ def train_model(
             raise UsageError("There are no labels. Give scenes with --labels FILE, or a reviewed result alone.")
         if output is None:
             raise UsageError("There is no `output`. Give the model file to write, such as mine.safetensors.")
-        given = None if bare_geometries(labels) else read_labels(labels)
+        given = None if bare_geometries(labels) else read_labels(labels, label_field)
         gathered = gather_for_training(places, given, asked)
         options = with_geometries_placed(options | {"labels": labels}, gathered.sources.values() if gathered else ())
         labels = options.pop("labels")
-        given, chosen = given or read_labels(labels), ScanOptions.of(**options)
+        given, chosen = given or read_labels(labels, label_field), ScanOptions.of(**options)
         return train_on_scenes(gathered, given, chosen, recipe, as_path(output, "output"), overwrite, progress)
 
 

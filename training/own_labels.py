@@ -1,7 +1,7 @@
-"""What `geodetect train` achieves in ten minutes, scored through `geodetect.scan` on sites that it was not given.
+"""What `geodetect train` achieves in some minutes, scored through `geodetect.scan` on sites that it was not given.
 
 adapt: a model trained `--without` an aircraft source gets a few of its scenes.
-towers: a new target, from ImageNet.
+towers: cooling towers and coal yards as two new classes, from ImageNet.
 """
 
 import argparse
@@ -17,44 +17,80 @@ import geodetect
 from examples.draw_scenes import write_geotiff
 from geodetect import metrics
 from geodetect.geometry import boxes
+from geodetect.learning.calibration import overlaps_in
 from geodetect.learning.data.images import IGNORED, LabelledImage
+from geodetect.models.detector import Detector
 from geodetect.models.loading import load_detector
 from training.accuracy import ap50_interval
 from training.data import NAMES, add_data_option, read_split
-from training.scanned import TOP_LEFT, print_table, scanned_overlaps
+from training.scanned import TOP_LEFT, print_table
 
 APART_M = 5000
+PART_CLASSES = ("coal_yard", "cooling_tower")  # in the order that a model sorts its labels in
 
 
-def as_users_files(images: Sequence[LabelledImage], label: str, folder: Path) -> tuple[list[Path], Path]:
+def as_users_files(images: Sequence[LabelledImage], names: Sequence[str], folder: Path) -> tuple[list[Path], Path]:
     """GeoTIFFs, and their labels as COCO JSON. Images of one site lie on the same ground."""
     scenes, annotations, sites = [], [], sorted({image.site for image in images})
     for number, image in enumerate(images):
         row, column = divmod(sites.index(image.site), 16)
         corner = (TOP_LEFT[0] + APART_M * column, TOP_LEFT[1] - APART_M * row)
         scenes.append(write_geotiff(folder / f"{number}.tif", image.rgb, image.gsd_m, corner))
-        for box, kind in zip(image.boxes_px, image.labels, strict=True):
+        for index, (box, kind) in enumerate(zip(image.boxes_px, image.labels, strict=True)):
             bbox = [*box[:2].tolist(), *boxes.sizes(box).tolist()]
-            annotations.append({"image_id": number, "category_id": 1, "bbox": bbox, "iscrowd": int(kind == IGNORED)})
+            annotations.append(
+                {
+                    "image_id": number,
+                    "category_id": image.class_of(index),
+                    "bbox": bbox,
+                    "iscrowd": int(kind == IGNORED),
+                }
+            )
     listed = [{"id": number, "file_name": scene.name} for number, scene in enumerate(scenes)]
-    coco = {"images": listed, "annotations": annotations, "categories": [{"id": 1, "name": label}]}
+    categories = [{"id": number, "name": name} for number, name in enumerate(names)]
+    coco = {"images": listed, "annotations": annotations, "categories": categories}
     (labels := folder / "labels.json").write_text(json.dumps(coco))
     return scenes, labels
 
 
-def towers_only(images: Sequence[LabelledImage]) -> list[LabelledImage]:
+def parts_as_classes(images: Sequence[LabelledImage]) -> list[LabelledImage]:
+    numbers = [NAMES["tpp"].index(name) for name in PART_CLASSES]
     chosen = []
-    for image in images:
-        rows = np.isin(image.labels, [NAMES["tpp"].index("cooling_tower"), IGNORED])
-        if image.parts_labelled:
-            chosen.append(replace(image, boxes_px=image.boxes_px[rows], labels=image.labels[rows].clip(max=0)))
+    for image in (image for image in images if image.parts_labelled):
+        rows = np.isin(image.labels, [*numbers, IGNORED])
+        classes = (image.labels[rows, None] == numbers).argmax(axis=1)
+        chosen.append(
+            replace(image, boxes_px=image.boxes_px[rows], labels=image.labels[rows].clip(max=0), classes=classes)
+        )
     return chosen
 
 
-def scored(name: str, model: Path, images: Sequence[LabelledImage]) -> list[object]:
-    overlaps = scanned_overlaps(images, load_detector(None, model))
-    measured = metrics.summary(metrics.Overlaps.joined(overlaps))
-    return [name, measured["truths"], measured["ap50"], ap50_interval(images, overlaps), measured["map"]]
+def scored(title: str, model: Path, images: Sequence[LabelledImage]) -> list[list[object]]:
+    """A row for each of the model's labels."""
+    detector = load_detector(None, model)
+    names, scans = detector.card.labels, [_scanned(image, detector) for image in images]
+    rows: list[list[object]] = []
+    for number, name in enumerate(names):
+        overlaps = [
+            overlaps_in(
+                image.with_a_label_for_each_class(len(names)), boxes_px[labels == name], scores[labels == name], number
+            )
+            for image, (boxes_px, scores, labels) in zip(images, scans, strict=True)
+        ]
+        measured = metrics.summary(metrics.Overlaps.joined(overlaps))
+        rows.append(
+            [title, name, measured["truths"], measured["ap50"], ap50_interval(images, overlaps), measured["map"]]
+        )
+    return rows
+
+
+def _scanned(image: LabelledImage, detector: Detector) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Boxes in the image's pixels, scores and labels."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = write_geotiff(Path(folder) / "image.tif", image.rgb, image.gsd_m, TOP_LEFT)
+        found = geodetect.scan(path, model=detector, min_score=0)
+    west, south, east, north = ((found.bounds.to_numpy() - TOP_LEFT * 2) / image.gsd_m).T
+    return np.column_stack([west, -north, east, -south]), found["score"].to_numpy(), found["label"].to_numpy()
 
 
 def main() -> None:
@@ -72,15 +108,16 @@ def main() -> None:
     if given.trial == "adapt":
         training, unseen = ([p for p in images if p.source == given.source] for images in (training, unseen))
         training = [training[index] for index in np.random.default_rng(0).permutation(len(training))[: given.scenes]]
-        label, start, rows = "aircraft", given.model, [scored("before", given.model, unseen)]
+        names: Sequence[str] = ["aircraft"]
+        start, rows = given.model, scored("before", given.model, unseen)
     else:
-        training, unseen = towers_only(training), towers_only(unseen)
-        label, start, rows = "cooling_tower", "imagenet", []
+        training, unseen = parts_as_classes(training), parts_as_classes(unseen)
+        names, start, rows = PART_CLASSES, "imagenet", []
     print(f"{len(training)} scenes, with {sum(len(image.targets_px) for image in training)} labels", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        scenes, labels = as_users_files(training, label, Path(folder))
+        scenes, labels = as_users_files(training, names, Path(folder))
         geodetect.train(scenes, labels, model := Path(folder) / "own.safetensors", start=start, minutes=given.minutes)
-        print_table(["model", "objects", "ap50", "90% interval", "map"], [*rows, scored("after", model, unseen)])
+        print_table(["model", "label", "objects", "ap50", "90% interval", "map"], rows + scored("after", model, unseen))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,9 @@ from geodetect.cli.display import Display
 @click.command()
 @click.argument("scenes", metavar="RESULT.gpkg | DATASET | SCENE...", nargs=-1)
 @click.option("--labels", metavar="FILE", help="Boxes or outlines, a reviewed result, COCO, YOLO or Pascal VOC.")
+@click.option(
+    "--label-field", metavar="NAME", help="The field that holds the class; default: label, class or the like."
+)
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file, such as mine.safetensors.")
 @click.option("--aoi", metavar="FILE", help="Where every object is labelled; other ground is ignored.")
 @click.option(
@@ -39,16 +42,22 @@ def command(progress: str, **given: Any) -> None:
 
     with Display(progress) as display:
         card = geodetect.train(progress=display, **given)
+        # The starting model is scored on the first label alone.
         before, after = card.scores.get("before"), card.scores[card.labels[0]]
-        figures = ", ".join(
-            f"{title} {f'{before[key]:.2f} -> ' if before else ''}{after[key]:.2f}"
-            for key, title in (("ap50", "AP50"), ("map", "mAP"), ("precision", "precision"), ("recall", "recall"))
-        )
+        by_label = {label: card.scores[label] for label in card.labels}
         if before and after["ap50"] < before["ap50"]:
             display.message("The starting model did better on the held-out objects. Label more, or keep using it.")
-        display.summary(
-            f"On {after['truths']} held-out objects: {figures}. Wrote {given['output']}.",
-            before=before,
-            after=after,
-            output=given["output"],
-        )
+        sentences = [
+            f"On {scores['truths']} held-out objects{f' labelled {label}' * (len(by_label) > 1)}: "
+            f"{_figures(scores, before if scores is after else None)}."
+            for label, scores in by_label.items()
+        ]
+        text = f"{' '.join(sentences)} Wrote {given['output']}."
+        display.summary(text, before=before, after=after, by_label=by_label, output=given["output"])
+
+
+def _figures(scores: dict[str, float], before: dict[str, float] | None) -> str:
+    titles = {"ap50": "AP50", "map": "mAP", "precision": "precision", "recall": "recall"}
+    return ", ".join(
+        f"{title} {f'{before[key]:.2f} -> ' if before else ''}{scores[key]:.2f}" for key, title in titles.items()
+    )

@@ -16,7 +16,7 @@ Objects: TypeAlias = str | os.PathLike[str] | geopandas.GeoDataFrame | geopandas
 
 
 _CLOSE_SCALE = 1.5  # parts are close if their boxes meet when they are enlarged by this
-_CLASS_FIELDS = ("class", "class_name", "classname", "category")
+_CLASS_FIELDS = ("label", "class_name", "classname", "class", "category", "class_id", "classvalue")
 
 
 def name_of(given: Objects, option: str) -> str:
@@ -77,9 +77,13 @@ def field(table: pandas.DataFrame, name: str) -> pandas.Series | None:
 def label_names(table: pandas.DataFrame) -> np.ndarray:
     """Each feature's label, trimmed and in lower case; empty where it has none."""
     values = field(table, "label")
-    for name in _CLASS_FIELDS:  # under another name, a field counts only if it tells kinds apart
-        if values is None and (other := field(table, name)) is not None and other.nunique() > 1:
-            values = other
+    if values is None and (others := class_field(table)) is not None and others.nunique() > 1:
+        values = others  # which must be told apart, whatever the field is called
     if values is None:
         return np.full(len(table), "", object)
-    return values.astype("string").fillna("").str.strip().str.lower().to_numpy(object)
+    return values.convert_dtypes().astype("string").fillna("").str.strip().str.lower().to_numpy(object)
+
+
+def class_field(table: pandas.DataFrame) -> pandas.Series | None:
+    """Under one of the names that labelling tools give it."""
+    return next((values for name in _CLASS_FIELDS if (values := field(table, name)) is not None), None)

@@ -17,6 +17,7 @@ from geodetect.geometry.geodesy import polygonal
 from geodetect.inputs.vector_files import path_of
 from geodetect.learning.calibration import scores_of
 from geodetect.learning.cards import with_size_limits
+from geodetect.learning.contact_sheet import contact_sheet
 from geodetect.learning.data.images import IGNORED, LabelledImage
 from geodetect.learning.data.labels import MISTAKE, UNKNOWN, Labels
 from geodetect.learning.data.sampler import Sampler
@@ -78,9 +79,16 @@ def train_on_scenes(
         card = replace(
             card_for(given, opened, parent.card if parent else None, recipe.moves), name=destination.path.stem
         )
-        training, validation = cut_into_tiles(_labelled(chosen, given, card, options), progress)
+        training, validation = cut_into_tiles(_labelled(chosen, given, card, options), card.labels, progress)
         held_out = sum(len(image.targets_px) for image in validation)
-        progress.message(f"Learning {card.labels[0]} at {card.gsd_m:g} m a pixel; {held_out} objects are held out.")
+        progress.message(
+            f"Learning {', '.join(card.labels)} at {card.gsd_m:g} m a pixel; {held_out} objects are held out."
+        )
+        with destination.failures():
+            (sheet := destination.path.with_suffix(".labels.png")).write_bytes(contact_sheet(training, card.labels))
+        progress.message(
+            f"{sheet} shows some labels on their imagery. If the boxes miss their objects, stop and mend them."
+        )
         if recipe.moves is None and not (parent and parent.card.labels == card.labels):
             taken, option = ("to move between dates", "--fixed") if card.moves else ("to stay in place", "--moves")
             progress.message(f"The objects are taken {taken}. If that is wrong, add {option}.")
@@ -115,13 +123,16 @@ def _labelled(scenes: Sequence[TrainingScene], labels: Labels, card: Card, optio
         grid = prepared.grid
         ground_px = polygonal(prepared.ground_px.intersection(labels.ground_px(grid)))
         boxes_px, rows = labels.on_grid(grid)
-        roles, names = rows["role"].to_numpy(), card.trained_labels
-        indices = np.array([names.index(name) if name in names else 0 for name in rows["label"]], np.int64)
+        roles, names, count = rows["role"].to_numpy(), card.trained_labels, len(card.labels)
+        numbers = np.array([names.index(name) if name in names else 0 for name in rows["label"]], np.int64)
+        indices, classes = (numbers - count + 1).clip(min=0), np.where(numbers < count, numbers, 0)
         on_ground = shapely.intersects_xy(ground_px, *boxes.centres(boxes_px).T)
         indices[(roles == UNKNOWN) | ~on_ground] = IGNORED
         wrong = roles == MISTAKE
         labelled.append(
-            LabelledScene(prepared, ground_px, boxes_px[~wrong], indices[~wrong], boxes_px[wrong & on_ground])
+            LabelledScene(
+                prepared, ground_px, boxes_px[~wrong], indices[~wrong], classes[~wrong], boxes_px[wrong & on_ground]
+            )
         )
     if not labelled:
         raise missed[0]

@@ -158,3 +158,8 @@ def test_parts_far_apart_are_objects_of_their_own(tmp_path):
 def test_two_classes_in_a_field_of_another_name_are_two():
     labels = geopandas.GeoDataFrame({"Class": ["ship", "tank"] * 6}, geometry=[on_map(*box) for box in BOXES], crs=UTM)
     assert set(read_labels(labels).table["label"]) == {"ship", "tank"}
+    assert set(read_labels(labels.assign(Art=[1.0, 2.0] * 6), "art").table["label"]) == {"1", "2"}
+    assert set(read_labels(labels.assign(Class=1)).table["label"]) == {""}
+    assert geodetect.evaluate(labels, labels)["by_label"].keys() == {"ship", "tank"}
+    with pytest.raises(VectorError, match="one of its own: Class"):
+        read_labels(labels, "kind")

@@ -4,6 +4,7 @@ import json
 
 import geopandas
 import numpy as np
+import pandas
 import pytest
 import shapely
 
@@ -125,7 +126,7 @@ def test_ground_outside_the_aoi_teaches_nothing(scene, labels, tmp_path):
     geopandas.GeoDataFrame(geometry=[area], crs=TRUTH.crs).to_file(tmp_path / "aoi.gpkg")
     _, labelled = prepared([scene], labels, aoi=tmp_path / "aoi.gpkg")
     assert (labelled[0].labels == 0).sum() == (TRUTH.centroid.x <= east).sum() < len(TRUTH)
-    training, _ = cut_into_tiles(labelled, Progress())
+    training, _ = cut_into_tiles(labelled, ["aircraft"], Progress())
     cut = [picture for picture in training if picture.valid is not None and not picture.valid[:, -1].any()]
     assert cut
     assert not any(picture.rgb[~picture.valid].any() for picture in cut)
@@ -137,7 +138,7 @@ def test_a_held_out_object_is_trained_on_in_no_scene(scene, tmp_path):
 
     told_apart_by_width = TRUTH.centroid.buffer(15 + np.arange(len(TRUTH)) / 4).envelope
     told_apart_by_width.to_file(labels := tmp_path / "labels.gpkg")
-    training, validation = cut_into_tiles(prepared([scene, scene], labels)[1], Progress())
+    training, validation = cut_into_tiles(prepared([scene, scene], labels)[1], ["aircraft"], Progress())
     assert objects(validation)
     assert not objects(training) & objects(validation)
 
@@ -156,6 +157,11 @@ def test_a_new_target_gets_its_own_resolution_and_none_of_our_terms(scene, tmp_p
         (TRUTH[:5], "too few labels: 5"),
         (TRUTH.set_geometry(TRUTH.translate(90_000, 0)), "None of the 24 labels"),
         (TRUTH.assign(label=["ship"] * 20 + ["tank"] * 4), "4 of the class tank"),
+        (TRUTH.assign(label=["ship", "tank", None] * 8), "have no label"),
+        (
+            pandas.concat([TRUTH, TRUTH.iloc[[0] * 12].assign(label="tank")]),
+            "tank on valid imagery all lie in one place",
+        ),
         (TRUTH.set_geometry(TRUTH.centroid), "points or lines"),
         (TRUTH.set_geometry(TRUTH.scale(0.02, 0.02)), "too coarse"),
         (TRUTH.iloc[[0] * 12], "one place"),
@@ -195,4 +201,4 @@ def test_an_interrupted_run_goes_on_and_its_model_scans(scene, labels, tmp_path,
     assert f"model {AIRCRAFT.identity}" in card.lineage
     assert len(card.recipe["screen"]) == len(AIRCRAFT.recipe["screen"]) + 1
     assert geodetect.evaluate(geodetect.scan(scene, model=model), TRUTH)["recall"] > 0.8
-    assert sorted(tmp_path.iterdir()) == [labels, model]
+    assert sorted(tmp_path.iterdir()) == [labels, tmp_path / "mine.labels.png", model]

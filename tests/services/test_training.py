@@ -45,7 +45,7 @@ def test_reviewed_ground_is_read_from_the_cache_and_an_open_site_is_no_backgroun
     card, labelled = prepared([], result, parent=None)
     assert sorted(len(each.target_centres_px) for each in labelled) == [0, len(STANDS)]
     assert [each.ground_px.area * card.gsd_m**2 for each in labelled] == pytest.approx([np.pi * 500**2] * 2, rel=0.03)
-    training, validation = cut_into_tiles(labelled, geodetect.Progress())
+    training, validation = cut_into_tiles(labelled, card.labels, geodetect.Progress())
     for image in (*training, *validation):
         assert all(image.rgb[y, x, 0] > 230 for x, y in (image.targets_px[:, :2] + 20).astype(int))
     assert not server.requests()

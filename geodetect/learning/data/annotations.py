@@ -15,6 +15,8 @@ import numpy as np
 from geodetect.errors import VectorError
 from geodetect.inputs.spreadsheet import read_text
 
+UNNAMED = "class {}"  # of YOLO labels that come with no list of names
+
 _YAML_SUFFIXES = (".yaml", ".yml")
 _CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "labels.txt", "_darknet.labels")
 _NO_LABELS = ("readme", "license", "train.txt", "val.txt", "valid.txt", "test.txt", "trainval.txt", *_CLASS_LISTS)
@@ -175,8 +177,7 @@ def _yolo(path: Path, names: dict[int, str]) -> list[AnnotatedPicture]:
                 f"{path}, line {number}, is no YOLO label: a class number, then x, y, width and height from 0 to 1. "
                 "Export the labels as YOLO, Pascal VOC or COCO."
             )
-        # With no list of names, the first class takes the starting model's label.
-        annotations.append(Annotation(names.get(int(kind), f"class {kind:g}" if kind or names else ""), box))
+        annotations.append(Annotation(names.get(int(kind), UNNAMED.format(int(kind))), box))
     return [AnnotatedPicture((str(path.absolute()),), None, annotations, is_in_shares=True)]
 
 

@@ -10,13 +10,14 @@ import geopandas
 import numpy as np
 import pandas
 import shapely
+from pandas.api.types import is_numeric_dtype
 
-from geodetect.errors import VectorError
+from geodetect.errors import UsageError, VectorError
 from geodetect.geometry.geodesy import project
 from geodetect.geometry.lonlat_boxes import in_degrees
-from geodetect.inputs.objects import Objects, label_names, name_of
+from geodetect.inputs.objects import Objects, class_field, field, label_names, name_of
 from geodetect.inputs.spreadsheet import TEXT_SUFFIXES, read_table
-from geodetect.learning.data.annotations import AnnotatedPicture, read_annotations
+from geodetect.learning.data.annotations import UNNAMED, AnnotatedPicture, read_annotations
 from geodetect.learning.data.pairing import boxes_in_scene_px, paired
 from geodetect.learning.data.reviewed_ground import labelled_ground
 from geodetect.raster.fingerprints import digest, fingerprint_of
@@ -120,8 +121,16 @@ class Labels:
         return shapely.transform(table.geometry.to_numpy(), to_grid)
 
 
-def read_labels(given: Objects) -> Labels:
-    place = name_of(given, "labels")
+def read_labels(given: Objects, label_field: str | None = None) -> Labels:
+    labels = _read(given, name_of(given, "labels"), label_field)
+    if label_field and (labels.in_scene_px or labels.scene_facts):
+        raise UsageError(
+            f"{labels.place} has its own place for classes, so --label-field does not apply. Leave it out."
+        )
+    return labels
+
+
+def _read(given: Objects, place: str, label_field: str | None) -> Labels:
     if isinstance(given, str | os.PathLike) and (pictures := read_annotations(Path(given).expanduser())):
         boxes = np.array([each.box for picture in pictures for each in picture.annotations], float).reshape(-1, 4)
         return Labels(place, _from_pictures(pictures, [""] * len(pictures), boxes), pictures=pictures)
@@ -132,8 +141,19 @@ def read_labels(given: Objects) -> Labels:
         return _from_result(layer, place)
     verdicts, features = layer.verdicts, layer.features
     roles = np.select([verdicts == REJECTED, pandas.isna(verdicts)], [MISTAKE, UNKNOWN], OBJECT)
-    columns = {"label": label_names(features), "role": roles, "scene": ""}
+    columns = {"label": _classes(features, place, label_field), "role": roles, "scene": ""}
     return Labels(place, geopandas.GeoDataFrame(columns, geometry=features.geometry), layer.coverage)
+
+
+def _classes(features: pandas.DataFrame, place: str, label_field: str | None) -> np.ndarray:
+    values = field(features, label_field.lower()) if label_field else class_field(features)
+    if values is None and label_field:
+        fields = ", ".join(str(name) for name in features.columns if name != "geometry") or "none"
+        raise VectorError(f"{place} has no field {label_field}. Give --label-field one of its own: {fields}.")
+    # A code that all features share, such as 1, names nothing.
+    if values is None or (not label_field and is_numeric_dtype(values) and values.nunique() == 1):
+        return np.full(len(features), "", object)
+    return label_names(pandas.DataFrame({"label": values}))
 
 
 def _is_table_of_pixels(path: Path) -> bool:
@@ -193,4 +213,6 @@ def _from_pictures(
         if each.outline:
             shapes[row] = shapely.multipoints(np.reshape(each.outline, (-1, 2))).convex_hull
     table = geopandas.GeoDataFrame(columns, geometry=shapes)
+    if set(table["label"]) == {UNNAMED.format(0)}:  # which then takes the starting model's label
+        table["label"] = ""
     return table.assign(label=label_names(table))[(boxes_px[:, 2:] > boxes_px[:, :2]).all(axis=1)]

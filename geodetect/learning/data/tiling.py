@@ -29,6 +29,7 @@ class LabelledScene:
     ground_px: shapely.Geometry  # where the labelling is complete
     boxes_px: np.ndarray
     labels: np.ndarray  # as a LabelledImage's
+    classes: np.ndarray  # likewise
     hard_negatives_px: np.ndarray
 
     @property
@@ -44,16 +45,16 @@ class LabelledScene:
 class Cell:
     scene: LabelledScene
     box_px: tuple[int, int, int, int]
-    targets: int
+    targets: tuple[int, ...]  # how many of each class
 
 
 def cut_into_tiles(
-    scenes: Sequence[LabelledScene], progress: Progress
+    scenes: Sequence[LabelledScene], names: Sequence[str], progress: Progress
 ) -> tuple[list[LabelledImage], list[LabelledImage]]:
     """Return training and validation images. Each is a square cell with a margin, so that its objects are whole."""
     lengths_px = np.concatenate([boxes.sizes(scene.boxes_px[scene.labels == 0]).max(axis=1) for scene in scenes])
     side_px, margin_px = int(np.clip(8 * np.median(lengths_px), 256, 900)), int(np.quantile(lengths_px, 0.95))
-    cells = _cells(scenes, side_px, (side_px + 2 * margin_px) ** 2)
+    cells = _cells(scenes, side_px, (side_px + 2 * margin_px) ** 2, len(names))
     held_out = _held_out(cells)
     training: list[LabelledImage] = []
     validation: list[LabelledImage] = []
@@ -67,15 +68,16 @@ def cut_into_tiles(
                 else:
                     training.append(_tile(cell, reader, margin_px, training_px, only_the_cell=False))
                 progress.advance("reading", len(training) + len(validation), len(cells))
-    if not all(any(len(image.targets_px) for image in side) for side in (training, validation)):
-        raise VectorError(
-            "The labelled objects on valid imagery all lie in one place, so none can be held out to check the model. "
-            f"Label some that are at least {side_px * scenes[0].grid.gsd_m:,.0f} m from the others."
-        )
+    for number, name in enumerate(names):
+        if not all(any(_has_class(image, number) for image in side) for side in (training, validation)):
+            raise VectorError(
+                f"The objects labelled {name} on valid imagery all lie in one place, so none can be held out to check "
+                f"the model. Label some that are at least {side_px * scenes[0].grid.gsd_m:,.0f} m from the others."
+            )
     return training, validation
 
 
-def _cells(scenes: Sequence[LabelledScene], side_px: int, picture_px: int) -> list[Cell]:
+def _cells(scenes: Sequence[LabelledScene], side_px: int, picture_px: int, class_count: int) -> list[Cell]:
     """Cells with an object or a known mistake, then a sample of the others, in a seeded random order."""
     rng = np.random.default_rng(0)
     labelled: list[Cell] = []
@@ -85,7 +87,8 @@ def _cells(scenes: Sequence[LabelledScene], side_px: int, picture_px: int) -> li
         marked = {*map(tuple, of_targets), *map(tuple, (boxes.centres(scene.hard_negatives_px) // side_px).astype(int))}
         for column, row in sorted(marked | _cells_on(scene.ground_px, side_px, rng)):
             left, top = int(column) * side_px, int(row) * side_px
-            targets = int((of_targets == (column, row)).all(axis=1).sum())
+            own = scene.classes[scene.labels == 0][(of_targets == (column, row)).all(axis=1)]
+            targets = tuple(np.bincount(own, minlength=class_count).tolist())
             cell = Cell(scene, (left, top, left + side_px, top + side_px), targets)
             (labelled if (column, row) in marked else empty).append(cell)
     for cells in (labelled, empty):
@@ -103,14 +106,20 @@ def _cells_on(ground_px: shapely.Geometry, side_px: int, rng: np.random.Generato
     return {*map(tuple, (points[shapely.intersects_xy(ground_px, *points.T)] // side_px).astype(int))}
 
 
+def _has_class(image: LabelledImage, number: int) -> bool:
+    return any(image.class_of(row) == number for row in np.flatnonzero(image.labels == 0).tolist())
+
+
 def _held_out(cells: Sequence[Cell]) -> set[Cell]:
-    """About a fifth of the objects, never most of them, and a fifth of the empty cells."""
-    total, taken = sum(cell.targets for cell in cells), 0
-    held_out = set([cell for cell in cells if not cell.targets][4 :: round(1 / VALIDATION_SHARE)])
-    for cell in cells:
-        if cell.targets and taken < VALIDATION_SHARE * total and taken + cell.targets <= total / 2:
-            held_out.add(cell)
-            taken += cell.targets
+    """About a fifth of the objects of each class, never most of them, and a fifth of the empty cells."""
+    totals = np.sum([cell.targets for cell in cells], axis=0)
+    held_out = set([cell for cell in cells if not any(cell.targets)][4 :: round(1 / VALIDATION_SHARE)])
+    taken = np.zeros_like(totals)
+    for number in np.argsort(totals, kind="stable"):  # the rarest class has the fewest cells to choose from
+        for cell in (cell for cell in cells if cell.targets[number] and cell not in held_out):
+            if taken[number] < VALIDATION_SHARE * totals[number] and (taken + cell.targets <= totals / 2).all():
+                held_out.add(cell)
+                taken += cell.targets
     return held_out
 
 
@@ -154,4 +163,5 @@ def _tile(
         parts_labelled=bool((scene.labels > 0).any()),
         valid=None if valid.all() else valid,
         hard_negatives_px=hard_negatives_px - corner,
+        classes=scene.classes[near],
     )
