@@ -4,6 +4,7 @@ They import anything heavy inside the command, so that `--help` answers at once.
 """
 
 import atexit
+import errno
 import gc
 import io
 import os
@@ -62,8 +63,11 @@ def main(arguments: list[str] | None = None) -> int:
     except MemoryError:
         show_error("There is not enough memory. Close other programs, or save the scene in tiles.", as_json)
         return 1
-    except BrokenPipeError:  # as after `| head`; Python would complain again when it flushes on exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:  # a closed pipe, as after `| head`. Windows calls that an invalid argument
+        is_closed_on_windows = os.name == "nt" and error.errno == errno.EINVAL and not error.filename
+        if not (isinstance(error, BrokenPipeError) or is_closed_on_windows):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return 1
     except KeyboardInterrupt:
         show_error("Interrupted. Run the same command to resume.", as_json)

@@ -94,7 +94,7 @@ def test_a_zip_is_read_in_place(tmp_path, detector, product):
     index = product(tmp_path / "order").relative_to(tmp_path / "order")
     archive = shutil.make_archive(str(tmp_path / "in/order"), "zip", tmp_path / "order")
     for source in (archive, tmp_path / "in"):
-        assert_scans_only(source, f"/vsizip/{archive}/{index}", detector)
+        assert_scans_only(source, f"/vsizip/{archive}/{index.as_posix()}", detector)
 
 
 @pytest.mark.parametrize("vendor", [lambda root: airbus(root, "P", 1), lambda root: maxar(root, "P", "PAN")])
