@@ -11,6 +11,7 @@ from geodetect.inventories.stacking import Stack
 from geodetect.inventories.visibility import BETTER_BY, EDGE_PX, Visibility
 from geodetect.models.card import Card
 from geodetect.results.schema import CONFIDENT_SCORE
+from geodetect.scanning.merge import are_views_of_one, coincide
 
 _GAP_SHARE = 0.1  # of a fixed object's size: how far apart the boxes of its pieces may lie
 _PIECE_INSIDE = 0.5  # of a clipped box: so much of it inside another makes it a piece of that one
@@ -65,13 +66,14 @@ def find_objects(stack: Stack, visibility: Visibility, card: Card) -> Objects:
 
 
 def comparable_pairs(stack: Stack, visibility: Visibility, card: Card) -> Pairs:
-    """Finds of one kind that nearly touch, in different scenes; for what moves, in scenes of one moment."""
+    """Finds of one kind that nearly touch, or of two that coincide, in other scenes; if they move, of one moment."""
     scenes, labels = stack.finds["scene_row"].to_numpy(), stack.finds["label"].to_numpy()
     gap_m = EDGE_PX * stack.scenes["gsd_m"].to_numpy().clip(min=card.gsd_m)[scenes]
     if not card.objects_move:
         gap_m = np.maximum(gap_m, _GAP_SHARE * sizes_m(visibility.finds_deg).max(axis=1))
     pairs = neighbours(visibility.finds_deg, visibility.finds_deg, gap_m)
-    pairs = pairs[(labels[pairs.first] == labels[pairs.second]) & (scenes[pairs.first] != scenes[pairs.second])]
+    is_alike = (labels[pairs.first] == labels[pairs.second]) | coincide(pairs.first_m, pairs.second_m)
+    pairs = pairs[is_alike & (scenes[pairs.first] != scenes[pairs.second])]
     moment = stack.scenes["acquisition"].to_numpy()[scenes]
     return pairs[moment[pairs.first] == moment[pairs.second]] if card.objects_move else pairs
 
@@ -80,9 +82,7 @@ def duplicates(pairs: Pairs, clipped: np.ndarray, card: Card) -> Pairs:
     """The pairs that are one object: they overlap as the model's duplicates do, or one is a piece of the other."""
     is_piece = clipped[pairs.first] & (boxes.share_inside(pairs.first_m, pairs.second_m) > _PIECE_INSIDE)
     is_piece |= clipped[pairs.second] & (boxes.share_inside(pairs.second_m, pairs.first_m) > _PIECE_INSIDE)
-    return pairs[
-        is_piece | boxes.are_duplicates(pairs.first_m, pairs.second_m, card.duplicate_iou, card.duplicate_cover)
-    ]
+    return pairs[is_piece | are_views_of_one(pairs.first_m, pairs.second_m, card)]
 
 
 def scenes_of_other_moments(stack: Stack, visibility: Visibility, matches: Pairs, card: Card) -> ScenePairs:

@@ -7,6 +7,19 @@ from geodetect.geometry.spatial_index import overlapping
 from geodetect.models.card import Card
 from geodetect.scanning.detections import GridDetections
 
+_ANY_CLASS_IOU = 0.7
+_TWO_VIEWS_IOU = 0.5
+
+
+def coincide(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Boxes from two views that agree this well are one object, even if the views give it different classes."""
+    return boxes.iou(first, second) > _ANY_CLASS_IOU
+
+
+def are_views_of_one(first: np.ndarray, second: np.ndarray, card: Card) -> np.ndarray:
+    """Two views box one object less alike than a model with a loose limit on its own duplicates allows for."""
+    return boxes.are_duplicates(first, second, min(card.duplicate_iou, _TWO_VIEWS_IOU), card.duplicate_cover)
+
 
 def merge(detections: GridDetections, card: Card) -> GridDetections:
     """Best first."""
@@ -15,9 +28,11 @@ def merge(detections: GridDetections, card: Card) -> GridDetections:
 
 def _distinct(detections: GridDetections, card: Card) -> np.ndarray:
     pairs = overlapping(detections.boxes_px, detections.boxes_px)
-    labels = detections.labels
-    pairs = pairs[:, (pairs[0] != pairs[1]) & (labels[pairs[0]] == labels[pairs[1]])]
     first, second = detections[pairs[0]], detections[pairs[1]]
+    is_seen_twice = (first.windows_px != second.windows_px).any(axis=1) & (first.labels < len(card.labels))
+    is_alike = (first.labels == second.labels) | (is_seen_twice & coincide(first.boxes_px, second.boxes_px))
+    is_compared = (pairs[0] != pairs[1]) & is_alike
+    pairs, first, second = pairs[:, is_compared], first[is_compared], second[is_compared]
     # A window that held only one end of a plant may have boxed that end, and with confidence.
     is_piece = (
         (boxes.share_inside(first.boxes_px, second.boxes_px) > 0.8)
@@ -27,6 +42,7 @@ def _distinct(detections: GridDetections, card: Card) -> np.ndarray:
     )
     is_whole = ~np.isin(np.arange(len(detections)), pairs[0, is_piece])
     are_one = boxes.are_duplicates(first.boxes_px, second.boxes_px, card.duplicate_iou, card.duplicate_cover)
+    are_one |= is_seen_twice[is_compared] & are_views_of_one(first.boxes_px, second.boxes_px, card)
     kept = boxes.nms_of_pairs(detections.scores, pairs[:, are_one & is_whole[pairs].all(axis=0)])
     return kept[is_whole[kept]]
 

@@ -11,6 +11,7 @@ from geodetect.geometry.spatial_index import overlapping
 from geodetect.models.card import Card
 from geodetect.raster.levels import Span
 from geodetect.scanning.detections import GridDetections
+from geodetect.scanning.merge import coincide
 
 Look = Callable[[list[Span]], Iterable[GridDetections]]
 
@@ -91,7 +92,7 @@ class Seams:
         pieces, holders = fragments[mine], whole[other]
         explained = (
             (boxes.share_inside(_visible(pieces), holders.boxes_px) > 0.75)
-            & (pieces.labels == holders.labels)
+            & ((pieces.labels == holders.labels) | coincide(pieces.boxes_px, holders.boxes_px))
             & (holders.scores >= pieces.scores / 2)
             & (pieces.windows_px != holders.windows_px).any(axis=1)
         )

@@ -8,9 +8,12 @@ import pytest
 import torch
 from torch.nn.functional import avg_pool2d
 
+from geodetect.cli import main
 from geodetect.errors import GeodetectError
 from geodetect.models.detector import Window
 from geodetect.models.loading import load_detector
+from tests.inventories.scenes import read
+from tests.scanning.shapes import assert_boxes, draw, save
 
 NAMES = {"names": "{0: 'tank', 1: 'ship'}"}
 MOST_BOXES = 20
@@ -72,6 +75,18 @@ def test_each_layout_gives_its_boxes_and_names(tmp_path, layout):
     ships = load_detector("ship", path, model_gsd=0.5)
     assert found_by(ships, rgb) == [("ship", 48, 64, 56, 72)]
     assert len({detector.card.digest, ships.card.digest, load_detector(None, path, model_gsd=1).card.digest}) == 3
+
+
+def test_the_command_lists_each_object_once_over_several_windows(tmp_path):
+    corners = {"tank": [(x, 112) for x in range(16, 380, 32)], "ship": [(112, y) for y in range(160, 280, 32)]}
+    pixels = draw(400, 304)
+    for (x, y), colour in zip(corners["tank"] + corners["ship"], [(255, 0, 0)] * 12 + [(0, 255, 0)] * 4, strict=True):
+        pixels[:, y : y + 8, x : x + 8] = np.reshape(colour, (3, 1, 1))
+    command = ["scan", save(tmp_path / "a.tif", pixels), "--model", graph(tmp_path, "v8"), "--model-gsd", 1]
+    assert main([*map(str, command), "-o", str(tmp_path / "a.gpkg")]) == 0
+    found = read(tmp_path / "a.gpkg")
+    for label, own in corners.items():
+        assert_boxes(found[found["label"] == label], [(x, y, x + 8, y + 8) for x, y in own])
 
 
 def test_one_unnamed_class_of_v5_in_half_precision_is_not_taken_for_end_to_end(tmp_path):
