@@ -90,6 +90,8 @@ class Gathered:
 
 def single_source(place: str | os.PathLike[str] | Source) -> Source:
     """The one raster to scan at a place, which may be a delivery's folder or zip."""
+    if isinstance(place, str) and (service := service_named(place)):
+        raise UsageError(f"{service.name} is a service, not one scene. Give it to scan, inventory or train.")
     source = Source.of(place)
     if source.is_file and os.access(source.location, os.R_OK) and is_delivery(source.location):
         source = Source.of(only_product(source.location))

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import geodetect
-from geodetect.errors import OutputError, SceneError
+from geodetect.errors import OutputError, SceneError, UsageError
 from geodetect.raster.remote.addresses import identity, public
 from geodetect.raster.remote.client import CONNECTIONS
 from geodetect.raster.source import Source
@@ -141,6 +141,21 @@ def test_a_key_is_in_no_output_and_a_result_needs_none_to_be_shown(server, cheap
     with pytest.raises(SceneError, match="does not hold their key"):
         pixels()
     assert not server.requests()
+
+
+def test_info_names_no_key_either(server):
+    with pytest.raises(UsageError, match=r"/\*\*\*/xyz.* is a service"):
+        geodetect.info(server.xyz.replace("xyz", f"{KEY}/xyz"))
+
+
+@pytest.mark.parametrize("path", ["/xyz/{z}/{x}/{y}.png", "/stac"])
+def test_a_cluster_scans_a_service(server, detector, path):
+    distributed = pytest.importorskip("distributed")
+    publish(server, item(imagery(server.folder / "a.tif")))
+    addresses = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **addresses) as cluster:
+        options = {"model": detector, "aoi": areas(), "scheduler": cluster.scheduler_address}
+        assert_boxes(geodetect.inventory(server.url + path, **options).detections, BOXES, tolerance=2)
 
 
 def test_a_renewed_key_finds_the_cache_and_other_imagery_does_not():

@@ -71,8 +71,8 @@ class Client:
         self._turns: WeakValueDictionary[object, threading.Lock] = WeakValueDictionary()
         self._lock, self._cancelled = threading.Lock(), threading.Event()
 
-    def __reduce__(self) -> str:
-        return "SHARED"  # a cluster's worker uses its own
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared, ()  # a cluster's worker uses its own
 
     def cancel(self) -> None:
         """Make every wait and further request end with `CancelledError`."""
@@ -162,6 +162,10 @@ def _users_headers() -> dict[str, str]:
     """A login or a Referer, in the variable from which GDAL takes them too."""
     lines = (line.partition(":") for line in os.environ.get("GDAL_HTTP_HEADERS", "").splitlines())
     return {name.strip(): value.strip() for name, colon, value in lines if colon}
+
+
+def _shared() -> Client:
+    return SHARED
 
 
 SHARED = Client()  # for reads outside a run, such as a report's. It never gives up on a host

@@ -113,7 +113,7 @@ class TileSet:
         rows, firsts, lasts = zip(*self.runs, strict=True)
         return min(firsts), min(rows), max(lasts) + 1, max(rows) + 1
 
-    @cached_property
+    @property
     def folder(self) -> Path:
         return cache.folder_of(self.copy)
 
