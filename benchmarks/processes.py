@@ -58,7 +58,7 @@ def scan(arguments: Sequence[object], memory_cap: int | None = None) -> Run:
         return timed([GEODETECT, "scan", *arguments, *options], memory_cap)
 
 
-def in_helper(function: Callable[..., Result], *arguments: object) -> Result:
+def in_helper[Result](function: Callable[..., Result], *arguments: object) -> Result:
     with ProcessPoolExecutor(1, get_context("spawn")) as helper:
         return helper.submit(function, *arguments).result()
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from datetime import date as Day
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol
 
 import geopandas
 import numpy as np
@@ -48,10 +48,10 @@ class DataArray(Protocol):
     def dims(self) -> Any: ...
 
 
-Scene: TypeAlias = Place | DatasetReaderBase | DataArray | np.ndarray
-Features: TypeAlias = Place | pandas.DataFrame | geopandas.GeoSeries | shapely.Geometry | Sequence[shapely.Geometry]
-Bands: TypeAlias = str | int | Sequence[int]
-Crs: TypeAlias = str | int | CRS | rasterio.CRS
+type Scene = Place | DatasetReaderBase | DataArray | np.ndarray
+type Features = Place | pandas.DataFrame | geopandas.GeoSeries | shapely.Geometry | Sequence[shapely.Geometry]
+type Bands = str | int | Sequence[int]
+type Crs = str | int | CRS | rasterio.CRS
 
 
 def scan(

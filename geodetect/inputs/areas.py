@@ -5,7 +5,6 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
 
 import geopandas
 import numpy as np
@@ -20,7 +19,7 @@ from geodetect.inputs.register import read_sites_from_table, read_spreadsheet_of
 from geodetect.inputs.spreadsheet import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from geodetect.inputs.vector_files import path_of, read_features
 
-Features: TypeAlias = str | os.PathLike[str] | pandas.DataFrame | geopandas.GeoSeries
+type Features = str | os.PathLike[str] | pandas.DataFrame | geopandas.GeoSeries
 
 
 @dataclass(frozen=True, eq=False)

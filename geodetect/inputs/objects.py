@@ -1,7 +1,6 @@
 """Layers of objects, given as boxes or outlines: finds, true objects, or labels to train on."""
 
 import os
-from typing import TypeAlias
 
 import geopandas
 import numpy as np
@@ -12,7 +11,7 @@ from geodetect.errors import UsageError, VectorError
 from geodetect.geometry import boxes
 from geodetect.inputs.vector_files import read_features
 
-Objects: TypeAlias = str | os.PathLike[str] | geopandas.GeoDataFrame | geopandas.GeoSeries
+type Objects = str | os.PathLike[str] | geopandas.GeoDataFrame | geopandas.GeoSeries
 
 
 _CLOSE_SCALE = 1.5  # parts are close if their boxes meet when they are enlarged by this

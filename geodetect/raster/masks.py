@@ -3,7 +3,6 @@
 import math
 import os
 from pathlib import Path
-from typing import TypeAlias
 
 import geopandas
 import numpy as np
@@ -26,7 +25,7 @@ from geodetect.raster.source import Source
 _BAND_PX = 4_000_000
 
 
-Mask: TypeAlias = Areas | Source | CloudOutlines
+type Mask = Areas | Source | CloudOutlines
 
 
 def read_mask(given: Features) -> Areas | Source:
