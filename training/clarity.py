@@ -199,7 +199,7 @@ class EnlargementTask:
 
     def draw(self, rng: np.random.Generator) -> Arrays:
         is_enlarged = np.arange(64) < 26
-        return {"grey": np.stack([self.patch(each, rng) for each in is_enlarged]), "is_enlarged": is_enlarged}
+        return {"grey": np.stack([self.patch(each, rng) for each in is_enlarged.tolist()]), "is_enlarged": is_enlarged}
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         logits = self.network(batch["grey"])

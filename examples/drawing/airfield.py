@@ -35,7 +35,9 @@ def _movement_area(canvas: Canvas, field: Frame, half_m: np.ndarray) -> None:
     concrete, asphalt = canvas.pick(CONCRETE) * rng.uniform(0.62, 0.95), canvas.pick((88, 88, 90), 0.15)
     canvas.fill(field.rectangle(0, -55, length_m, 2 * half_m[1] + 290), canvas.pick(FIELDS))
     links = [[(x, -half_m[1]), (x, taxiway_y), (x + rng.choice([-90, 0, 90]), runway_y)] for x in (-half_m[0] / 2, 90)]
-    routes = [field.to_scene(path) for path in (*links, [(-length_m / 2, taxiway_y), (length_m / 2, taxiway_y)])]
+    routes = [
+        field.to_scene(np.array(path)) for path in (*links, [(-length_m / 2, taxiway_y), (length_m / 2, taxiway_y)])
+    ]
     for width_m, colour in ((36, asphalt), (24, concrete), (0.4, YELLOW)):
         for route in routes:
             canvas.line(route, width_m, colour)

@@ -52,7 +52,7 @@ def _choose_sites(canvas: Canvas, count: int) -> list[Frame]:
 
 def _plant(canvas: Canvas, site: Frame) -> None:
     rng = canvas.rng
-    side = rng.choice([-1, 1])
+    side = int(rng.choice([-1, 1]))
     units = int(rng.integers(2, 4))
     axis_y = -side * 55
     _grounds(canvas, site, axis_y, side)
@@ -78,7 +78,7 @@ def _grounds(canvas: Canvas, site: Frame, axis_y: float, side: int) -> None:
     rng = canvas.rng
     ground = canvas.pick(CONCRETE) * rng.uniform(0.6, 0.85)
     canvas.fill(site.rectangle(0, 0, 515, 320), ground)
-    for x, y in rng.uniform((-225, -135), (225, 135), (45, 2)):
+    for x, y in rng.uniform((-225, -135), (225, 135), (45, 2)).tolist():
         patch = canvas.pick((74, 88, 64)) if rng.random() < 0.35 else canvas.pick(ground, 0.15)
         canvas.fill(site.rectangle(x, y, *rng.uniform(8, 45, 2)), patch)
     for y in (-152, side * 40, 152):

@@ -55,7 +55,7 @@ class ScreenTask:
 
     def draw(self, rng: np.random.Generator) -> Arrays:
         on_aircraft = np.arange(self.batch) < AIRCRAFT_SHARE * self.batch
-        samples = [apron_sample(self.sampler, self.gsd_m, each, rng) for each in on_aircraft]
+        samples = [apron_sample(self.sampler, self.gsd_m, each, rng) for each in on_aircraft.tolist()]
         edges = np.stack([outlines(sample) for sample in samples])
         return {"rgba": pixels_of(samples), "edges": edges} | stacked_centre_targets(samples, range(1), STRIDE)
 

@@ -1,5 +1,6 @@
 """Pixels as the networks take them: padded windows, and square crops round boxes."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -20,7 +21,7 @@ def with_alpha(window: Window) -> np.ndarray:
 
 def padded_batch(pictures: Sequence[np.ndarray]) -> np.ndarray:
     """Stack RGBA pictures, with invalid ground added on the right and below up to a common multiple of 32."""
-    height, width = -(-np.max([picture.shape[:2] for picture in pictures], axis=0) // 32) * 32
+    height, width = (math.ceil(max(picture.shape[axis] for picture in pictures) / 32) * 32 for axis in (0, 1))
     batch = np.zeros((len(pictures), height, width, 4), np.uint8)
     for slot, picture in zip(batch, pictures, strict=True):
         slot[: picture.shape[0], : picture.shape[1]] = picture

@@ -42,7 +42,7 @@ def _axis(length: int, block: int, ratio: float, least: float, most: float) -> C
         ratio = round(ratio)
     first = math.ceil(max(least, ratio) / block)
     spans = np.arange(first, max(first, int(most // block)) + 1) * block
-    if length <= max(spans[0], most):  # one chunk, and so the same pixels whatever the blocks
+    if length <= max(int(spans[0]), most):  # one chunk, and so the same pixels whatever the blocks
         return ChunkAxis(length, length, ratio)
     ratios = spans / np.round(spans / ratio)
     best = np.abs(ratios / ratio - 1).clip(min=0 if ratio == round(ratio) else 0.002).argmin()

@@ -39,7 +39,7 @@ class Dimap:
         if root is None:
             return None
         tile, size = _TILE.search(dataset.name), root.find(".//NTILES_SIZE")
-        corner_px = np.zeros(2)
+        corner_px = np.zeros(2, np.int64)
         if tile and size is not None:
             corner_px = np.array(
                 [(int(tile[2]) - 1) * int(size.attrib["ncols"]), (int(tile[1]) - 1) * int(size.attrib["nrows"])]

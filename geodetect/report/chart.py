@@ -66,7 +66,9 @@ def counts_over_time(handout: Handout, derived: Derived, zones: Listing | None) 
         Column("km² seen", [wording.area(each).replace(",", "") for each in km2], True),
         Column("scenes", [str(len(rows_of[date])) for date in order], True),
     ]
-    charts = [Chart("All the ground that was seen", list(map(Bar, order, counts, km2 < SEEN_SHARE * km2.max())))]
+    charts = [
+        Chart("All the ground that was seen", list(map(Bar, order, counts, (km2 < SEEN_SHARE * km2.max()).tolist())))
+    ]
     notes = [
         "Each column counts what the imagery of that date shows. A pale one is of less ground, and a dash of none."
     ]

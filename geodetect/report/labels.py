@@ -170,8 +170,8 @@ class LabelExport:
         is_object, splits = labels.roles == OBJECT, []
         margin = _STRIDE_PX * (int(boxes.sizes(boxes_px[is_object]).max(initial=0)) // (2 * _STRIDE_PX) + 1)
         for top, left, is_held_out in _cells(labels, boxes_px):
-            frame = np.array([left - margin, top - margin, left + _CELL_PX + margin, top + _CELL_PX + margin])
-            span, side = tuple(frame.tolist()), _CELL_PX + 2 * margin
+            span = (left - margin, top - margin, left + _CELL_PX + margin, top + _CELL_PX + margin)
+            frame, side = np.array(span), _CELL_PX + 2 * margin
             is_label = is_object & boxes.contains(frame[None], boxes_px) & (labels.is_held_out == is_held_out)
             pixels, own_px = reader.read(span), boxes_px - np.tile(frame[:2], 2)
             is_kept = pixels_in(labels.seen_px, span)
