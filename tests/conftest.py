@@ -17,6 +17,12 @@ def data() -> Path:
     return Path(folder)
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """No test reads the user's cache of imagery, or another test's: ports get reused."""
+    monkeypatch.setenv("GEODETECT_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def detector() -> ShapeDetector:
     return ShapeDetector()
