@@ -1,6 +1,7 @@
 """The surroundings: fields, roads, woods, and the sheds and tank farms that a detector must pass over."""
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 
@@ -71,7 +72,7 @@ def _tank_farm(canvas: Canvas, frame: Frame) -> None:
     columns = rng.integers(2, 6)
     pitch, ground, roof = 140 / columns, canvas.pick(CONCRETE) * 0.8, canvas.pick(ROOFS[:2])
     canvas.fill(frame.rectangle(0, 0, 150, 150), ground * 1.15)
-    for x, y in ((np.array(list(np.ndindex(columns, columns))) - (columns - 1) / 2) * pitch).tolist():
+    for x, y in product((np.arange(columns) - (columns - 1) / 2) * pitch, repeat=2):
         canvas.fill(frame.rectangle(x, y, pitch - 4, pitch - 4), ground)
         if rng.random() < 0.85:
             block(canvas, circle(frame.to_scene((x, y)), 0.34 * pitch), rng.uniform(10, 16), canvas.pick(roof, 0.05))
