@@ -53,7 +53,7 @@ def is_reviewable(layer: QgsMapLayer) -> bool:
 
 def value_of(feature: QgsFeature, name: str) -> Any:
     """None for a null, and for a field that the layer lacks."""
-    value = feature[name] if name in feature.fields().names() else None
+    value = feature[column] if (column := feature.fieldNameIndex(name)) >= 0 else None
     return value if value or isinstance(value, (int, float)) else None
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import PureWindowsPath
 
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -128,8 +128,10 @@ class Form(QWidget):
             self.scene.setText("None of this ground was scanned.")
             return
         self.dates.setCurrentText(as_text(shown.moment))
-        lines = [PureWindowsPath(next(iter(shown.scenes))).name]  # which splits at either kind of slash
-        if session.map.problem:
+        lines = [_short_name(next(iter(shown.scenes)))]
+        if session.is_too_wide:
+            lines = ["The map shows your own layers. Zoom in to see the scanned imagery."]
+        elif session.map.problem:
             lines = [f"The map shows your own layers, which may be of another date. {session.map.problem}"]
         elif session.map.is_loading():
             lines[0] += " (loading)"
@@ -140,6 +142,12 @@ class Form(QWidget):
     def _button(self, text: str, letter: str) -> QPushButton:
         self.keys[ord(letter)] = button = QPushButton(f"{text} ({letter})", focusPolicy=Qt.FocusPolicy.NoFocus)
         return button
+
+
+def _short_name(scene: str) -> str:
+    """A file's name, or a service's host."""
+    is_service = "://" in scene and "#" in scene
+    return QUrl(scene).host() if is_service else PureWindowsPath(scene).name  # which splits at either kind of slash
 
 
 def _label(text: str = "") -> QLabel:

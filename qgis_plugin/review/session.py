@@ -9,12 +9,15 @@ from qgis.gui import QgisInterface
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QDateTime, QObject
 
+from ..ground import unit_m
 from ..layers import shown_or_opened_sibling
 from .acquisitions import Acquisition, acquisitions_in, is_same_moment
 from .edits import Undo
 from .finds import ACCEPTED, Find, Finds
 from .queues import FindQueue, Queue, SiteQueue, Stop
 from .scene_map import SceneMap
+
+WIDEST_VIEW_M = 20_000  # a wider map could hold thousands of scenes, each of which would be read
 
 
 class Session:
@@ -34,6 +37,7 @@ class Session:
         self.moment: QDateTime | None = None  # the date that is wanted on the map
         self.acquisitions: list[Acquisition] = []  # of the ground in view
         self.acquisition: Acquisition | None = None  # the one of those that is shown
+        self.is_too_wide = False
 
     def is_alive(self) -> bool:
         """False once one of its layers has been removed from the project."""
@@ -71,7 +75,8 @@ class Session:
         )
         wanted = (each for each in self.acquisitions if is_same_moment(each.moment, self.moment))
         self.acquisition = next(wanted, next(iter(self.acquisitions), None))
-        self.map.show(self.acquisition if shows_scene else None, extent)
+        self.is_too_wide = extent.width() * unit_m(extent.center(), self.finds.detections.crs())[0] > WIDEST_VIEW_M
+        self.map.show(self.acquisition if shows_scene and not self.is_too_wide else None, extent)
 
     def is_on_own_date(self) -> bool:
         """A verdict speaks of one date, so it may not be given while another is on the map."""

@@ -88,6 +88,13 @@ def test_imagery_that_has_gone_is_named_and_the_users_layers_stay(qgis, two_date
     assert state["layers"] == ["vector"]
 
 
+def test_a_map_of_a_whole_region_reads_no_scene(qgis, two_dates):
+    review(qgis, two_dates)
+    qgis.call("panels.zoom_to", [*at(-50_000, 50_000), *at(50_000, -50_000)])
+    state = qgis.call("panels.wait_for_map")
+    assert "Zoom in" in state["scene"] and state["layers"] == ["vector"]
+
+
 def test_a_box_is_resized_and_moved_and_each_step_can_be_undone(qgis, two_dates):
     review(qgis, two_dates)
     qgis.call("panels.press", "ne")

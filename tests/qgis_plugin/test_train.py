@@ -38,4 +38,4 @@ def test_the_dialog_starts_at_the_result_and_a_model_beside_it(qgis, scenes, tmp
     defaults = qgis.call("running.dialog_defaults", "train")
     assert "detections" in defaults["LABELS"] and defaults["OUTPUT"] == str(tmp_path / "out-model-2.safetensors")
     [error] = qgis.call("running.in_background", "train", defaults)["errors"]
-    assert "too few labels: 0" in error  # so the command has found the scenes by itself
+    assert "holds no verdict" in error  # so the command has taken the result, with no list of scenes

@@ -2,6 +2,7 @@
 """XYZ tiles, a WMTS and a WMS on loopback. The server is QGIS's proxy too, so a request for anywhere else ends here."""
 
 import re
+import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from urllib.parse import parse_qsl, urlsplit
@@ -49,6 +50,10 @@ class TileServer(ThreadingHTTPServer):
         self.strays = []
         self.logins = {}  # by layer: the Authorization header that it needs
         Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # QGIS drops the requests of a map that has moved on
+            super().handle_error(request, client_address)
 
     def layer_source(self, scene, max_zoom=19, login=None):
         """Each call gives a new address, which QGIS has no tiles cached for."""

@@ -131,9 +131,12 @@ def setup_state(timeout_s=60):
     }
 
 
-def open_setup():
+def open_setup(screenshot=None):
     _trigger("geodetect")
-    return setup_state()
+    state = setup_state()
+    if screenshot:
+        plugin().setup.grab().save(screenshot)
+    return state
 
 
 def choose_command(path):
