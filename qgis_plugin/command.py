@@ -63,6 +63,10 @@ def working_gsd_m(executable: str, model: str, feedback: QgsFeedback) -> float:
     if status != 0:
         raise Failure(last_line(output))
     card, _ = json.JSONDecoder().raw_decode(output, output.index("{"))  # a library's warning may stand round it
+    if card["gsd_m"] is None:
+        raise Failure(
+            f"{model} does not say what resolution it was trained at. Give --model-gsd in Advanced Parameters."
+        )
     return float(card["gsd_m"])
 
 

@@ -64,11 +64,11 @@ Run it into the same GeoPackage again, and only new or changed scenes are scanne
             "Patterns such as D:/imagery/*.tif, URLs, CSV lists of scenes, and STAC catalogues or APIs.",
         )
         self.add_advanced(
-            QgsProcessingParameterString(COLLECTION, "STAC collection", optional=True),
+            QgsProcessingParameterString(COLLECTION, "STAC collection (--collection)", optional=True),
             "Which one to search, in a STAC API.",
         )
         self.add_advanced(
-            QgsProcessingParameterString(WHEN, "STAC dates", optional=True), "Such as 2018-01-01/2024-12-31."
+            QgsProcessingParameterString(WHEN, "STAC dates (--when)", optional=True), "Such as 2018-01-01/2024-12-31."
         )
         self.add_advanced(
             QgsProcessingParameterString(SCHEDULER, "Dask scheduler", optional=True),

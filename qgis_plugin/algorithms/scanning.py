@@ -39,6 +39,7 @@ TERMS = "The bundled models are for research and non-commercial use."
 
 class ScanningAlgorithm(CommandAlgorithm):
     def add_scan_parameters(self) -> None:
+        """A field's name includes the command's option, if the command's messages ask for that."""
         double = QgsProcessingParameterNumber.Type.Double
         self.add_explained(QgsProcessingParameterExtent(EXTENT, "Extent", optional=True), "Scan only this rectangle.")
         self.add_explained(
@@ -59,7 +60,7 @@ class ScanningAlgorithm(CommandAlgorithm):
         )
         self.add_advanced(
             QgsProcessingParameterNumber(
-                MODEL_GSD, "Metres a pixel of an ONNX model", double, None, True, minValue=0.01
+                MODEL_GSD, "Metres a pixel of an ONNX model (--model-gsd)", double, None, True, minValue=0.01
             ),
             "The resolution of the pictures that it was trained on.",
         )
@@ -77,14 +78,16 @@ class ScanningAlgorithm(CommandAlgorithm):
         )
         whole = QgsProcessingParameterNumber.Type.Integer
         self.add_advanced(
-            QgsProcessingParameterNumber(ZOOM, "Zoom level of tiles", whole, optional=True, minValue=0, maxValue=30),
+            QgsProcessingParameterNumber(
+                ZOOM, "Zoom level of tiles (--zoom)", whole, optional=True, minValue=0, maxValue=30
+            ),
             "Not set: the level that suits the model.",
         )
         self.add_bands_and_device()
 
     def add_bands_and_device(self) -> None:
         self.add_advanced(
-            QgsProcessingParameterString(BANDS, "Red, green and blue bands", optional=True),
+            QgsProcessingParameterString(BANDS, "Red, green and blue bands (--bands)", optional=True),
             "Band numbers of the file, such as 5,3,2. Not set: they are chosen from its tags.",
         )
         self.add_advanced(
