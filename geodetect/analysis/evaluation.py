@@ -24,7 +24,7 @@ _AVERAGED_OVER_LABELS = ("ap50", "ap75", "map")  # as COCO does; the other measu
 
 def evaluate_layers(found_objects: Objects, true_objects: Objects, truth_is_bare: bool) -> dict[str, Any]:
     """As `geodetect.evaluate`. Bare geometries take the detections' CRS."""
-    (found, coverage), (true, _) = _read(found_objects, "detections"), _read(true_objects, "truth")
+    (found, coverage, classes), (true, *_) = _read(found_objects, "detections"), _read(true_objects, "truth")
     detections, truth = name_of(found_objects, "detections"), name_of(true_objects, "truth")
     if truth_is_bare:
         true = true.set_crs(found.crs)
@@ -40,9 +40,10 @@ def evaluate_layers(found_objects: Objects, true_objects: Objects, truth_is_bare
         if len(true) and not covered.any():
             raise VectorError(f"No object of {truth} lies on the ground that was scanned. Check its CRS and area.")
     scores, ignored = _numbers(found, "score", 1.0, detections), _numbers(true, "iscrowd", 0.0, truth) != 0
-    found_labels, true_labels = _labels(found, true)
+    found_labels, true_labels = _labels(found, true, classes)
     by_label = {}
-    for label in sorted(set(found_labels) or set(true_labels)) or ["object"]:
+    missed = classes & set(true_labels)  # a class of the model's that it never found must not raise its score
+    for label in sorted({*found_labels, *missed} or set(true_labels)) or ["object"]:
         finds, own = found_labels == label, true_labels == label
         by_label[label] = _overlaps(
             found_boxes[finds], scores[finds], true_boxes[own & covered & ~ignored], true_boxes[own & ignored]
@@ -79,13 +80,14 @@ class _Frame:
         return shapely.bounds(self.shapes(table))
 
 
-def _read(given: Objects, option: str) -> tuple[geopandas.GeoDataFrame, geopandas.GeoDataFrame | None]:
-    """The features that count, and the scanned ground if the file is one of our results."""
+def _read(given: Objects, option: str) -> tuple[geopandas.GeoDataFrame, geopandas.GeoDataFrame | None, set[str]]:
+    """The features that count. Of one of our results, also the scanned ground, and a model's classes if several."""
     read = read_result_or_layer(given, option)
     if isinstance(read, Derived):
         finds, crs = read.counted[["label", "score", "geometry"]], read.result.crs
-        return as_layer(finds, crs), as_layer(read.tables["coverage"], crs)
-    return read.features[read.verdicts != REJECTED], read.coverage
+        classes = set(label_names(pandas.DataFrame({"label": read.result.target.labels})))
+        return as_layer(finds, crs), as_layer(read.tables["coverage"], crs), classes if len(classes) > 1 else set()
+    return read.features[read.verdicts != REJECTED], read.coverage, set()
 
 
 def _numbers(table: geopandas.GeoDataFrame, name: str, default: float, origin: str) -> np.ndarray:
@@ -100,11 +102,13 @@ def _numbers(table: geopandas.GeoDataFrame, name: str, default: float, origin: s
         raise VectorError(f"The {name} field of {origin} is not numeric ({error}). Correct it.") from error
 
 
-def _labels(found: geopandas.GeoDataFrame, true: geopandas.GeoDataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _labels(
+    found: geopandas.GeoDataFrame, true: geopandas.GeoDataFrame, classes: set[str]
+) -> tuple[np.ndarray, np.ndarray]:
     """Each side's labels. Features without one take the only label that the other features have."""
     sides = label_names(found), label_names(true)
     found_names, true_names = (set(side) - {""} for side in sides)
-    if found_names and true_names and not found_names & true_names:
+    if found_names and true_names and not (found_names | classes) & true_names:
         raise VectorError(
             f"The detections are labelled {', '.join(sorted(found_names))}, but the truth "
             f"{', '.join(sorted(true_names)[:5])}. Make the label fields agree, or remove the truth's."

@@ -21,13 +21,19 @@ def totals_of(derived: "Derived") -> Totals:
     from geodetect.results.site_status import STATUSES
 
     target, count, by_date = derived.result.target, len(derived.counted), derived.by_date
-    figures: dict[str, Any] = {"detections": count, "by_date": by_date}
-    found = f"Found {count:,} {title_of(target.labels, count)}"
-    if target.moves and len(by_date) > 1:  # one aircraft on two dates is not two aircraft
+    figures: dict[str, Any] = {"detections": count, "by_date": by_date, "by_label": derived.by_label}
+    one, several = (title_of(target.labels, 1), title_of(target.labels))
+    if len(target.labels) != 1:
+        one, several = "object", "objects"
+    found = f"Found {count:,} {one if count == 1 else several}"
+    if is_by_date := target.moves and len(by_date) > 1:  # one aircraft on two dates is not two aircraft
         dates = [f"{number:,} ({date})" for date, number in by_date.items()]
         earlier = f"{len(dates) - _MOST_DATES:,} earlier dates, then " * (len(dates) > _MOST_DATES)
-        found = f"Found {title_of(target.labels)} by date: {earlier}{', '.join(dates[-_MOST_DATES:])}"
+        found = f"Found {several} by date: {earlier}{', '.join(dates[-_MOST_DATES:])}"
     more, figures["cloud_share"] = "", derived.cloud_share
+    kinds = [f"{number:,} {title_of((label,), number)}" for label, number in figures["by_label"].items() if number]
+    if len(figures["by_label"]) > 1 and kinds:
+        more += f" {'On the latest date, by' if is_by_date else 'By'} label: {', '.join(kinds)}."
     if derived.cloud_share:
         percent = "under 1%" if derived.cloud_share < 0.005 else f"{derived.cloud_share:.0%}"
         more += f" Cloud hides {percent} of the imagery; that ground is not covered."

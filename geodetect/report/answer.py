@@ -86,22 +86,20 @@ def _date_in_words(text: str) -> str:
 
 
 def _kinds(derived: Derived) -> list[str]:
-    finds, sentences, start = derived.counted, [], "By"
+    finds, sentences, start = derived.current, [], "By"
     if are_by_date(derived):
         sentences.append("They move, so each date is counted by itself, on the ground that its imagery shows.")
-        presence, acquisitions = derived.presence, derived.result.acquisitions
-        latest = presence["counts"] & (presence["acquisition"] == len(acquisitions) - 1)
-        finds, start = derived.finds.loc[presence["find"][latest]], "On the latest date, by"
+        start = "On the latest date, by"
     elif len(derived.by_date) > 1 and len(finds):
         sentences.append("Each counts once, on whichever dates it was seen.")
-    if finds["label"].nunique() > 1:
-        kinds = [f"{count:,} {noun((label,), count)}" for label, count in finds["label"].value_counts().items()]
+    kinds = [f"{count:,} {noun((label,), count)}" for label, count in derived.by_label.items() if count]
+    if kinds and len(derived.by_label) > 1:
         sentences.append(f"{start} kind: {listed(kinds)}.")
     if finds["size_class"].notna().any():
         sizes = [
             f"{count:,} of class {size}" for size, count in finds["size_class"].value_counts().sort_index().items()
         ]
-        sizes += [f"{unknown:,} too small to tell"] if (unknown := int(finds["size_class"].isna().sum())) else []
+        sizes += [f"{unknown:,} not measured"] if (unknown := int(finds["size_class"].isna().sum())) else []
         sentences.append(f"{start} wingspan, from A (under 15 m) to F (65 m and over): {listed(sizes)}.")
     return sentences
 

@@ -14,7 +14,7 @@ from geodetect.report.tables import Column, Table
 from geodetect.report.wording import CHANGE_STATUSES, FIND_STATUSES, SITE_STATUSES, counted
 from geodetect.results.derived import Derived
 from geodetect.results.place_names import names_of
-from geodetect.results.schema import CHANGES, COUNTS, FINDS, REGISTER, Schema
+from geodetect.results.schema import CHANGES, COUNTS, FINDS, REGISTER, Schema, label_count_field
 from geodetect.results.site_status import NO_COORDINATES, NOT_COVERED
 
 _FIRST_OF_A_FIND = ("site", "zone", "label", "acquired", "size_class", "score", "lat", "lon")
@@ -44,7 +44,7 @@ def _columns(
     """A field that says nothing gets no column."""
     columns = []
     for name in (name for name in dict.fromkeys(names) if name in layer and name != "geometry"):
-        values, is_ours = layer[name], name in schema.fields or name in more_ours
+        values, is_ours = layer[name], schema.owns(name) or name in more_ours
         is_all_alike = is_ours and name in ("label", "clipped", "sightings") and values.nunique() == 1
         if values.isna().all() or (is_all_alike and not (name == "clipped" and values.all())):
             continue
@@ -85,7 +85,7 @@ def _in_order(layer: geopandas.GeoDataFrame, field: str, statuses: dict[str, wor
 
 def _named(layer: geopandas.GeoDataFrame, schema: Schema, heading: str) -> tuple[Column, list[str]]:
     """A column of the names of sites or zones, and their other fields."""
-    fields = [name for name in layer.columns if name not in schema.fields and name != "geometry"]
+    fields = [name for name in layer.columns if not schema.owns(name) and name != "geometry"]
     source_fields = list(layer.columns[: min(layer.columns.get_loc(name) for name in schema.fields if name in layer)])
     own = pandas.DataFrame(layer[source_fields])
     if schema is COUNTS:  # a zone has a row for each date
@@ -149,16 +149,22 @@ def _zones(handout: Handout) -> Listing:
         "share seen (%)", [f"{np.floor(share * 100 + 1e-6):.0f}" for share in layer["covered"].fillna(0)], True
     )
     counts = [name for name in layer.columns if name in COUNTS.fields and name not in ("acquired", "count", "covered")]
+    labels = {label_count_field(label): wording.label_in_words(label) for label in handout.target.labels}
     columns = [
         names,
         *_columns(layer, COUNTS, ["acquired"]),
         Column.of(layer["count"]),
         seen,
+        *(Column.of(layer[field].rename(label), False) for field, label in labels.items() if _has_any(layer, field)),
         *_columns(layer, COUNTS, [*counts, *fields]),
     ]
     notes = ["A count is of the share of the zone that was seen clearly. A zone that was not seen at all has no count."]
-    notes += [_SIZE_CLASSES + " An aircraft that is too small to measure is in no class."] * handout.target.measures
+    notes += [_SIZE_CLASSES + " An aircraft that could not be measured is in no class."] * handout.target.measures
     return Listing(layer, Table("zones", "Counts by zone", columns, notes=notes), {})
+
+
+def _has_any(layer: pandas.DataFrame, field: str) -> bool:
+    return field in layer and bool(layer[field].any())
 
 
 def _changes(handout: Handout) -> Listing:

@@ -13,6 +13,7 @@ from geodetect.results import site_status
 from geodetect.results.verdicts import ACCEPTED, DRAWN
 
 CONFIDENT, LESS_SURE, UNCHECKED = "confident", "less sure", "not checked"
+_MOST_LABELS = 3  # in a title or a sentence. A model may have eighty
 # Dark enough for text on white, and told apart by their lightness too.
 _GREEN, _RED, _AMBER, _VIOLET, _GREY, _BLUE, _SLATE = (
     "#0a7d3e",
@@ -75,7 +76,7 @@ def noun(labels: tuple[str, ...], number: int = 2) -> str:
     """The plural of a label of the user's cannot be known, so it is quoted."""
     if labels and set(labels) <= set(TARGETS):
         return title_of(labels, number)
-    names = " or ".join(f"“{label_in_words(label)}”" for label in labels)
+    names = " or ".join(f"“{label_in_words(label)}”" for label in labels) if len(labels) <= _MOST_LABELS else ""
     return f"{names} {'object' if number == 1 else 'objects'}".strip()
 
 
@@ -84,7 +85,8 @@ def label_in_words(label: str) -> str:
 
 
 def title(labels: tuple[str, ...]) -> str:
-    words = listed([title_of((label,)).replace("_", " ") for label in labels]) or "finds"
+    named = labels if len(labels) <= _MOST_LABELS else ()
+    words = listed([title_of((label,)).replace("_", " ") for label in named]) or "finds"
     return words[0].upper() + words[1:]
 
 

@@ -13,14 +13,14 @@ from geodetect.inputs.areas import Areas
 from geodetect.inputs.vector_files import with_free_names
 from geodetect.results.acquisitions import NONE
 from geodetect.results.place_names import zone_names
-from geodetect.results.result import Result, geometries
-from geodetect.results.schema import CLASS_COUNT_FIELDS, COUNTS, NAME, SIZE_CLASSES, ZONE_KEY
+from geodetect.results.result import Result, Target, geometries
+from geodetect.results.schema import CLASS_COUNT_FIELDS, COUNTS, NAME, SIZE_CLASSES, ZONE_KEY, label_count_field
 
 _STRAIGHT_M = 200  # a line this short stays straight, to a few millimetres, in any CRS
 
 
 def count_in_zones(
-    result: Result, zones: Areas, presence: pandas.DataFrame, holding: np.ndarray, size_classes: pandas.Series
+    result: Result, zones: Areas, presence: pandas.DataFrame, holding: np.ndarray, finds: pandas.DataFrame
 ) -> pandas.DataFrame:
     """A row for each zone and each acquisition that shows it. A zone that none shows has one, with no count.
 
@@ -38,14 +38,15 @@ def count_in_zones(
     zone_of, acquisitions = np.array(index).T
 
     by_class = {}
-    for field, letter in zip(CLASS_COUNT_FIELDS, SIZE_CLASSES, strict=True) if result.target.measures else ():
-        own_members = members[size_classes.to_numpy()[members["find"]] == letter]
+    for field, is_of_class in _classes(result.target, finds).items():
+        own_members = members[is_of_class.to_numpy(bool)[members["find"]]]
         numbers = own_members.groupby(["zone", "acquisition"]).size().reindex(rows.index, fill_value=0)
         by_class[field] = numbers.astype("Int64").where(rows["count"].notna()).array
 
     shapes = zones.table.geometry.to_numpy()
     keys = np.array([wkb and hashlib.sha256(wkb).hexdigest()[:16] for wkb in shapely.to_wkb(shapes)], object)
-    table = pandas.DataFrame(with_free_names(zones.table, COUNTS.fields, "zone_")).drop(columns="geometry")
+    taken = [*COUNTS.fields, *by_class, *filter(COUNTS.owns, map(str, zones.table.columns))]
+    table = pandas.DataFrame(with_free_names(zones.table, taken, "zone_")).drop(columns="geometry")
     own = {
         "acquired": result.acquisitions.times_of(acquisitions),
         "count": rows["count"].array,
@@ -56,6 +57,18 @@ def count_in_zones(
         NAME: zone_names(zones)[zone_of],
     }
     return table.iloc[zone_of].reset_index(drop=True).assign(**own)
+
+
+def _classes(target: Target, finds: pandas.DataFrame) -> dict[str, pandas.Series]:
+    """For each further count, which finds are in it."""
+    classes = {}
+    if len(target.labels) > 1:
+        fields = finds["label"].map(label_count_field, na_action="ignore")
+        classes |= {field: fields == field for field in map(label_count_field, target.labels)}
+    if target.measures:
+        for field, letter in zip(CLASS_COUNT_FIELDS, SIZE_CLASSES, strict=True):
+            classes[field] = finds["size_class"] == letter
+    return classes
 
 
 def _covered(result: Result, zones: Areas) -> pandas.Series:

@@ -70,13 +70,29 @@ class Derived:
 
     @cached_property
     def by_date(self) -> dict[str, int]:
+        return {as_text(self.result.acquisitions.times[each]): count for each, count in self._by_acquisition.items()}
+
+    @cached_property
+    def _by_acquisition(self) -> dict[int, int]:
         """How many count in each acquisition that saw any ground, from the earliest."""
         acquisitions, counting = self.result.acquisitions, self.presence[self.presence["counts"]]
         counts = np.bincount(counting["acquisition"], minlength=len(acquisitions))
         shown = acquisitions.of_scenes[self.result.scenes["geometry"].notna()]
-        return {
-            as_text(acquisitions.times[each]): int(counts[each]) for each in np.union1d(shown, np.flatnonzero(counts))
-        }
+        return {int(each): int(counts[each]) for each in np.union1d(shown, np.flatnonzero(counts))}
+
+    @property
+    def current(self) -> pandas.DataFrame:
+        """The finds that count. Of objects that move, only those of the latest date: dates are never summed."""
+        if not (self.result.target.moves and len(self.by_date) > 1):
+            return self.counted
+        latest = max(self._by_acquisition)
+        return self.finds.loc[self.presence["find"][self.presence["counts"] & (self.presence["acquisition"] == latest)]]
+
+    @property
+    def by_label(self) -> dict[str, int]:
+        """Of the `current` finds, the most first. A label of the model's that none has is there with 0."""
+        found = self.current["label"].value_counts().to_dict()
+        return found | {label: 0 for label in self.result.target.labels if label not in found}
 
     @property
     def layer_names(self) -> list[str]:
@@ -101,7 +117,7 @@ def derive(result: Result) -> Derived:
     if result.zones is not None:
         centres = shapely.bounds(shapely.centroid(geometries(finds)))[:, :2]
         holding = result.zones.holding(centres, result.crs)
-        tables["counts"] = count_in_zones(result, result.zones, presence, holding, finds["size_class"])
+        tables["counts"] = count_in_zones(result, result.zones, presence, holding, finds)
         finds["zone"] = _zones_of_finds(result.zones, holding, len(finds))
     if result.sites is not None:
         finds_deg = shapely.bounds(in_degrees(geometries(finds), result.crs))

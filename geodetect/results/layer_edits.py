@@ -52,7 +52,8 @@ class LayerEdits:
         if row.entry is None:
             return
         if row.fid is not None and row.is_touched:
-            self.put(dict(self._schema.retired), row)
+            more = dict.fromkeys(name for name in row.cells if name.startswith(self._schema.more_fields))
+            self.put(self._schema.retired | more, row)
             return
         self._dropped_entries.append(row.entry)
         if row.fid is not None:

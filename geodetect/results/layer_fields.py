@@ -42,8 +42,10 @@ class LayerFields:
 
     @property
     def editable(self) -> set[str]:
-        source_fields = set(self.columns) - set(self.schema.fields) if self.schema.has_source_fields else set()
-        return source_fields.union(self.schema.editable)
+        return {*filter(self._is_source_field, self.columns), *self.schema.editable}
+
+    def _is_source_field(self, field: str) -> bool:
+        return self.schema.has_source_fields and not self.schema.owns(field)
 
     @property
     def users_columns(self) -> list[str]:
@@ -78,7 +80,7 @@ class LayerFields:
         """Make sure of a column for one of our fields."""
         if field not in self.columns:
             self.columns[field] = self.add_column(field, kind, "gd_")
-        elif field not in self.schema.fields and self.schema.has_source_fields:
+        elif self._is_source_field(field):
             self._retype(self.columns[field], kind)
 
     def _retype(self, name: str, kind: str) -> None:
@@ -95,7 +97,7 @@ class LayerFields:
         """A field of an earlier AOI or register stays while it has a value."""
         for field in set(self.columns) - set(fields):
             name, table = quoted(self.columns[field]), quoted(self.table.name)
-            if field in self.schema.fields or field not in self.editable:
+            if not self._is_source_field(field):
                 self.database.execute(f"UPDATE {table} SET {name} = NULL")
             if not self.database.execute(f"SELECT 1 FROM {table} WHERE {name} NOT NULL").fetchone():
                 with suppress(sqlite3.OperationalError):  # an index or a view of the user's needs it

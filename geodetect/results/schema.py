@@ -1,5 +1,6 @@
 """The layers of a result and their fields. No other file lists them."""
 
+import re
 from dataclasses import dataclass, field
 
 import geopandas
@@ -34,10 +35,14 @@ class Schema:
     has_source_fields: bool = False  # it also carries the fields of the user's AOI or register, which are editable
     # What a row says once it has left the result, and stays only because the user has written in it.
     retired: dict[str, object] = field(default_factory=dict)
+    more_fields: tuple[str, ...] = ()  # how the names start of further fields of ours, which depend on the model
 
     @property
     def name(self) -> str:
         return self.tables[0]
+
+    def owns(self, name: str) -> bool:
+        return name in self.fields or name.startswith(self.more_fields)
 
 
 SIZE_FIELDS = dict.fromkeys(("width_m", "height_m", "lon", "lat"), REAL)
@@ -46,6 +51,7 @@ POSE_FIELDS = dict.fromkeys(("heading_deg", "length_m", "span_m"), REAL)  # wher
 MEASURED_FIELDS = POSE_FIELDS | {"size_class": TEXT}
 SIZE_CLASSES = tuple("ABCDEF")
 CLASS_COUNT_FIELDS = {f"count_{letter.lower()}": INTEGER for letter in SIZE_CLASSES}
+LABEL_COUNT = "count_label_"
 INVENTORY_FIELDS = {"sightings": INTEGER, "unregistered": BOOLEAN}
 PLACE_FIELDS = {"zone": TEXT, "site": TEXT}
 
@@ -93,6 +99,7 @@ COUNTS = Schema(
     anchor=("geometry", "acquired"),
     has_source_fields=True,
     retired={"covered": 0.0} | dict.fromkeys(("count", *CLASS_COUNT_FIELDS)),
+    more_fields=(LABEL_COUNT,),
 )
 REGISTER = Schema(
     ("register",),
@@ -128,6 +135,11 @@ CHANGES = Schema(
 SCHEMAS = (FINDS, PARTS, COVERAGE, SIGHTINGS, COUNTS, REGISTER, INVENTORY_SCENES, CHANGES)
 SCHEMA_OF = {table: schema for schema in SCHEMAS for table in schema.tables}
 SCENE_FIELDS = {name: kind for name, kind in COVERAGE.fields.items() if name != "period"}
+
+
+def label_count_field(label: str) -> str:
+    """A name that needs no quotes in SQL, where case does not count either."""
+    return LABEL_COUNT + re.sub(r"\W+", "_", label.lower()).strip("_")
 
 
 def column(values: object, kind: str) -> pandas.Series:

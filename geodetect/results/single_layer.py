@@ -60,7 +60,8 @@ def read_earlier_layer(path: Path, schema: Schema) -> pandas.DataFrame | None:
 
 
 def users_fields(layer: pandas.DataFrame, schema: Schema, more_of_ours: tuple[str, ...] = ()) -> pandas.DataFrame:
-    names = {*schema.fields, *more_of_ours, "geometry", "WKT"} - possibly_the_users(layer.columns)
+    names = {*schema.fields, *filter(schema.owns, layer.columns), *more_of_ours, "geometry", "WKT"}
+    names -= possibly_the_users(layer.columns)
     ours = {*names, *(name[:SHAPEFILE_NAME_LENGTH] for name in names), *own_pose_columns(layer.columns).values()}
     return pandas.DataFrame(layer)[[name for name in layer.columns if name not in ours]]
 

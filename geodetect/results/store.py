@@ -143,7 +143,7 @@ class Store:
     def _source_fields(self, name: str) -> pandas.DataFrame:
         """Only to name the rows by."""
         layer = self._layers[name]
-        fields = [field for field in layer.layers[name].columns if field not in layer.schema.fields]
+        fields = [field for field in layer.layers[name].columns if not layer.schema.owns(field)]
         cells = {field: [row.cells.get(field) for row in layer.rows] for field in fields}
         return pandas.DataFrame(cells, range(len(layer.rows)), dtype=object)
 
@@ -178,7 +178,7 @@ class Store:
             partners = counts.partners(
                 table, [ZONE_KEY, NAME, "acquired"], ["geometry", "acquired"], [NAME, "acquired"]
             )
-            counts.update(table.filter([*COUNTS.fields, ZONE_KEY, NAME]), partners)
+            counts.update(table[[*filter(COUNTS.owns, table.columns), ZONE_KEY, NAME]], partners)
         self._write_finds_and_statuses(derived, sightings_changed=not self._state)
         for name in (PARTS.name, COVERAGE.name, SIGHTINGS.name, INVENTORY_SCENES.name):
             geopackage.mark_format(self._database, name)

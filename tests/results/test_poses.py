@@ -67,7 +67,7 @@ def test_finds_and_counts_have_them_only_if_the_model_measures(rescan, tmp_path)
     assert set(MEASURED) <= set(columns(path, "candidates"))  # which is empty
 
     geodetect.export(path, page := tmp_path / "a.html")
-    assert "1 of class B, 1 of class D, 1 of class F and 1 too small to tell" in words(page)
+    assert "1 of class B, 1 of class D, 1 of class F and 1 not measured" in words(page)
     assert (rows(page, "finds")[0]["wingspan (m)"], rows(page, "zones")[0]["class B"]) == ("20", "1")
 
     rescan(aoi=aoi, model=ShapeDetector(labels=("aircraft",), digest="2" * 64))
