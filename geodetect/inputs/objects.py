@@ -80,7 +80,8 @@ def label_names(table: pandas.DataFrame) -> np.ndarray:
         values = others  # which must be told apart, whatever the field is called
     if values is None:
         return np.full(len(table), "", object)
-    return values.convert_dtypes().astype("string").fillna("").str.strip().str.lower().to_numpy(object)
+    texts = values.convert_dtypes().astype("string").fillna("")
+    return texts.str.normalize("NFC").str.strip().str.lower().to_numpy(object)
 
 
 def class_field(table: pandas.DataFrame) -> pandas.Series | None:

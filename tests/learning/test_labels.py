@@ -92,6 +92,16 @@ def test_a_dataset_leads_to_its_pictures_and_each_has_its_own_boxes(tmp_path, la
     assert boxes_of([tmp_path / "images/v*/*.png"], tmp_path)[1] == [OTHERS.tolist()]
 
 
+def test_class_names_are_read_as_typed_or_their_file_is_named(tmp_path):
+    labels = written(tmp_path / "a.txt", "".join(yolo(BOXES[:1], kind) for kind in range(4)))
+    (tmp_path / "folder.yaml").mkdir()
+    written(tmp_path / "Data.YAML", "names: [no, 007, gru\u0301a, gr\u00faa]")
+    assert read_labels(labels).table["label"].tolist() == ["no", "007", "grúa", "grúa"]
+    written(tmp_path / "Data.YAML", "names:\n\t0: ship\n")
+    with pytest.raises(VectorError, match=r"class names in .*Data.YAML cannot be read"):
+        read_labels(labels)
+
+
 def test_one_yolo_file_lies_on_a_georeferenced_scene(tmp_path):
     scene = save(tmp_path / "a.tif", draw(*SIZE, BOXES))
     labels, (boxes,) = boxes_of([scene], written(tmp_path / "a.txt", yolo(BOXES)), gsd=None)

@@ -1,9 +1,9 @@
 """Labels that are given in the pixels of named pictures: COCO, YOLO, Pascal VOC and LabelMe."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -186,18 +186,30 @@ def _yolo_names(folder: Path) -> Callable[[], dict[int, str]]:
 
     @cache
     def names() -> dict[int, str]:
-        import yaml
-
         above = [folder.absolute(), *folder.absolute().parents[: _ROOT_WITHIN - 1]]
         for place in (*above[:1], *sorted(folder.glob("labels")), *above[1:]):
-            for file in sorted(file for suffix in _YAML_SUFFIXES for file in place.glob(f"*{suffix}")):
-                with suppress(yaml.YAMLError, TypeError, KeyError, VectorError):  # it is some other YAML file
-                    listed = yaml.safe_load(read_text(file))["names"]
-                    pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
-                    return {int(number): str(name) for number, name in pairs}
-            for file in (place / name for name in _CLASS_LISTS):
-                if file.is_file():
-                    return dict(enumerate(filter(None, map(str.strip, read_text(file).splitlines()))))
+            for pattern in (*(f"*{suffix}" for suffix in _YAML_SUFFIXES), *_CLASS_LISTS):
+                for file in sorted(place.glob(pattern, case_sensitive=False)):
+                    if file.is_file() and (listed := _names_in(file)):
+                        return listed
         return {}
 
     return names
+
+
+def _names_in(file: Path) -> dict[int, str]:
+    import yaml
+
+    if file.suffix.lower() not in _YAML_SUFFIXES:
+        return dict(enumerate(filter(None, map(str.strip, read_text(file).splitlines()))))
+    if not re.search(rb"\bnames\b", file.read_bytes()):  # it is some other YAML file
+        return {}
+    try:
+        # Every value as text, or the classes `no` and `007` would be False and 7.
+        content = yaml.load(read_text(file), yaml.BaseLoader)
+        listed = content.get("names", []) if isinstance(content, dict) else []
+        pairs = listed.items() if isinstance(listed, dict) else enumerate(listed if isinstance(listed, list) else [])
+        return {int(number): str(name) for number, name in pairs}
+    except (yaml.YAMLError, ValueError) as error:
+        cause = " ".join(str(error).split())
+        raise VectorError(f"The class names in {file} cannot be read ({cause}). Mend that file.") from error
