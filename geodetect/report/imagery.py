@@ -76,14 +76,15 @@ class OpenScene:
         rgba = cv2.resize(rgba, small.tolist(), interpolation=cv2.INTER_AREA)
         nodes_px = ((nodes_px - low) * small / (high - low) - 0.5).reshape(_LATTICE, _LATTICE, 2)
         across, down = _weights(xs, width), _weights(ys, height)
-        places = [(down @ nodes_px[..., axis] @ across.T).astype(np.float32) for axis in (0, 1)]
+        places = [down @ nodes_px[..., axis].astype(np.float32) @ across.T for axis in (0, 1)]
         rgb = cv2.remap(rgba[..., :3], places[0], places[1], cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         return WindowPixels(rgb, cv2.remap(rgba[..., 3], places[0], places[1], cv2.INTER_NEAREST) > 200)
 
 
 def _weights(nodes: np.ndarray, length: int) -> np.ndarray:
     """(length, nodes): linear interpolation from the nodes to the centre of each pixel."""
-    return np.column_stack([np.interp(np.arange(length) + 0.5, nodes, unit) for unit in np.eye(len(nodes))])
+    weights = [np.interp(np.arange(length) + 0.5, nodes, unit) for unit in np.eye(len(nodes))]
+    return np.column_stack(weights).astype(np.float32)
 
 
 class Imagery:

@@ -18,7 +18,8 @@ from geodetect.report.subjects import EMPTY_PLACE, FIND, NEAR_MISS, NO_SCENE, SI
 from geodetect.scanning.progress import Progress
 
 _SIDES_PX = (1600, 1280, 1024, 800, 640, 512, 400)  # at the last of these, pictures are left out and not made coarser
-_LEAST_SITE_PX = 640  # a site's picture shows more ground than a find's
+_LEAST_SITE_PX = 512  # a site's picture shows more ground than a find's
+_MINOR_SHARE = 5 / 8  # of the side
 _SMALLEST_PX = 128  # smaller ones are enlarged, so that the outline stays thin
 _QUALITY = 70
 _BYTES_A_PIXEL, _BYTES_A_FILE = 0.21, 500  # of that JPEG, on busy industrial ground
@@ -77,9 +78,10 @@ class Cutter:
             )
             if scene != NO_SCENE and not np.isnan(top)
         ]
+        most_px = [_most_px(subjects, side_px) for subjects in columns]
         made: list[dict[int, Picture]] = [{} for _ in columns]
         for done, (_, _, number, row) in enumerate(sorted(wanted), 1):
-            if picture := self._picture(columns[number], row, side_px):
+            if picture := self._picture(columns[number], row, int(most_px[number][row])):
                 made[number][row] = picture
             self._progress.advance("site pictures" if are_sites else "pictures", done, len(wanted))
 
@@ -88,9 +90,9 @@ class Cutter:
             rows = int(np.searchsorted(np.cumsum(sizes), room_bytes, "right"))
         return Pictures([{row: each for row, each in column.items() if row < rows} for column in made], rows)
 
-    def _likely_bytes(self, subjects: Subjects, most_px: int) -> np.ndarray:
+    def _likely_bytes(self, subjects: Subjects, side_px: int) -> np.ndarray:
         gsd_m = np.append(self._handout.scenes["gsd_m"].to_numpy(float), np.nan)[subjects.scenes]
-        sides_px = (subjects.sizes_m * subjects.margin / gsd_m).clip(_SMALLEST_PX, most_px)
+        sides_px = (subjects.sizes_m * subjects.margin / gsd_m).clip(_SMALLEST_PX, _most_px(subjects, side_px))
         return np.nan_to_num(sides_px**2 * _BYTES_A_PIXEL + _BYTES_A_FILE)
 
     def _picture(self, subjects: Subjects, row: int, most_px: int) -> Picture | None:
@@ -126,6 +128,11 @@ class Cutter:
             if pixels := self._imagery.read(other, lambda each: each.warped(canvas.to_map, crs, (side, side))):
                 np.copyto(canvas.rgb, pixels.rgb, where=(pixels.valid & ~canvas.valid)[..., None])
                 canvas.valid |= pixels.valid
+
+
+def _most_px(subjects: Subjects, side_px: int) -> np.ndarray:
+    is_minor = np.zeros(len(subjects.scenes), bool) if subjects.is_minor is None else subjects.is_minor
+    return np.where(is_minor, side_px * _MINOR_SHARE, side_px)
 
 
 def _canvas_round(subjects: Subjects, row: int, most_px: int, scene: OpenScene) -> _Canvas:

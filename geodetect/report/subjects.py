@@ -16,7 +16,7 @@ from geodetect.results.absence import SEEN_SHARE
 from geodetect.results.acquisitions import NONE
 from geodetect.results.derived import Derived
 from geodetect.results.result import geometries
-from geodetect.results.site_status import NO_COORDINATES, NOT_COVERED, reach_of
+from geodetect.results.site_status import DETECTED, NO_COORDINATES, NOT_COVERED, reach_of
 
 FIND, NEAR_MISS, SITE, EMPTY_PLACE = "find", "near miss", "site", "empty place"
 NO_SCENE = -1
@@ -38,6 +38,7 @@ class Subjects:
     sizes_m: np.ndarray
     outlines: Callable[[int], Outlines]  # what is drawn on it, in `crs`
     are_sites: bool = False
+    is_minor: np.ndarray | None = None  # where a smaller picture will do
 
 
 def of_finds(handout: Handout, finds: pandas.DataFrame) -> Subjects:
@@ -103,7 +104,8 @@ def of_sites(handout: Handout, derived: Derived, sites: pandas.DataFrame, when: 
     close_deg = grown(points_deg[is_covered], reach_m / 5)
     scenes[is_covered] = _best_scenes(handout, close_deg, moments[is_covered])
     sides_m[is_covered] = sizes_m(frames_deg[is_covered]).max(axis=1)
-    return Subjects(scenes, shapely.box(*frames_deg.T), WGS84, 1.0, sides_m, outlines, are_sites=True)
+    is_detected = (sites["gd_status"] == DETECTED).to_numpy()  # and so its find has a picture too
+    return Subjects(scenes, shapely.box(*frames_deg.T), WGS84, 1.0, sides_m, outlines, True, is_detected)
 
 
 def _longer_sides_m(table: pandas.DataFrame) -> np.ndarray:

@@ -157,7 +157,7 @@ class Table:
         """With the closing tags that HTML lets one leave out, a long table would be half as large again."""
         first_folded = len(self) - self.folded
         return Markup(
-            "\n".join(
+            "".join(  # a line break would belong to the last cell, and an empty one must be empty to be hidden
                 (f"<tr class=k{self.kinds[row]}>" if self.kinds else "<tr>")
                 + "".join(f"<td>{cells[row]}" for cells in self.pictures.values())
                 + self._text_cells[row]

@@ -22,7 +22,7 @@ def rows(path, name):
     text = section(path, name)
     headings = [html.unescape(each) for each in re.findall("<th [^>]*>(.*?)</th>", text.partition("</thead>")[0])]
     lines = [line for body in re.findall("<tbody>(.*?)</tbody>", text, re.S) for line in body.split("<tr")[1:]]
-    return [dict(zip(headings, map(_cell, line.rstrip("\n").split("<td>")[1:]), strict=True)) for line in lines]
+    return [dict(zip(headings, map(_cell, line.split("<td>")[1:]), strict=True)) for line in lines]
 
 
 def _cell(text):

@@ -196,6 +196,7 @@ def test_in_print_every_row_is_whole_and_a_filter_is_named(page):
     assert len(coordinates) == FINDS
     assert {text for pair in coordinates for text in pair} <= set(words)
     assert words.count("42.12345") == 77
+    assert "find:" not in "".join(texts)  # no heading for an empty cell, though it is the last of its row
     assert "77 rows where country is “ITA”" in " ".join(" ".join(texts).split())
     assert sum(pictures) > 10
     assert len(page.column("finds", "id")) == 50  # and the page is as it was

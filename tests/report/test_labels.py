@@ -17,6 +17,7 @@ from geodetect.raster.grid import Grid
 from geodetect.raster.source import Source
 from geodetect.scanning.options import ScanOptions
 from tests.inventories.scenes import read, run, scene
+from tests.learning.prepared import prepared
 from tests.results.gis import edit
 from tests.scanning.shapes import UTM, draw, in_metres, north_up, on_map, save
 
@@ -91,6 +92,16 @@ def test_on_a_turned_and_finer_scene_the_boxes_come_back_too(tmp_path, detector)
     geodetect.export(path, tmp_path / "chips", format="yolo")
     assert_same_boxes(as_train_reads(tmp_path / "a.coco.json", [imagery]), found)
     assert_same_boxes(as_train_reads(tmp_path / "chips", tmp_path.glob("chips/images/*/*")), found)
+
+
+@pytest.mark.parametrize("name", ["a.coco.json", "chips", "chips/labels"])
+def test_training_on_an_export_starts_from_the_same_boxes(name, tmp_path, detector):
+    stands = [(x, y, x + 41, y + 37) for x in range(30, 1100, 157) for y in (50, 490)]
+    result = reviewed(tmp_path, detector, scene(tmp_path / "a.tif", stands, (0, 0, 1200, 700)))
+    geodetect.export(result, tmp_path / name.split("/")[0], format=None if name.endswith(".json") else "yolo")
+    _, labelled = prepared([], tmp_path / name)
+    shapes = [each.grid.on_map(shapely.box(*box)) for each in labelled for box in each.boxes_px]
+    assert_same_boxes(geopandas.GeoSeries(shapes, crs=UTM), stands)
 
 
 def test_labels_that_would_mislead_are_refused(result, tmp_path, detector):

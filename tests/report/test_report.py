@@ -130,7 +130,7 @@ def test_pictures_that_have_no_room_are_named(tmp_path, out, detector, monkeypat
 def test_on_the_map_a_find_lies_on_its_imagery_and_cloud_is_drawn(crs, west, north, tmp_path, out, detector):
     transform = north_up(1, west, north) if crs else rasterio.Affine.identity()
     imagery = save(tmp_path / "a.tif", draw(400, 400, [(300, 40, 340, 80)]), crs=crs, transform=transform)
-    cloud = geopandas.GeoSeries.from_xy(*zip(transform * (100, 300), strict=True), crs=crs).buffer(50)
+    cloud = geopandas.GeoSeries.from_xy(*zip(transform @ (100, 300), strict=True), crs=crs).buffer(50)
     scan(imagery, model=detector, mask=cloud, gsd=None if crs else 1, output=out)
     data = map_data(out)
     ((image,),), marks = [each["images"] for each in data["scenes"]], data["marks"]["finds"]

@@ -38,7 +38,7 @@ class Listing {
   }
 
   cellsOf(index) {
-    const cells = this.rows[index].replace(/\n$/, "").split("<td>").slice(1 + this.table.pictures.length);
+    const cells = this.rows[index].split("<td>").slice(1 + this.table.pictures.length);
     return cells.map((cell) => (cell.includes("&") ? cell.replace(/&[#\w]+;/g, (entity) => ENTITIES[entity]) : cell));
   }
 

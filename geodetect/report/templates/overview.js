@@ -173,7 +173,9 @@ class Overview {
     for (const scene of this.data.scenes) {
       for (const [ring] of [...scene.seen, ...scene.hidden]) bounds.extend(L.latLngBounds(line(ring)));
     }
-    if (bounds.isValid()) this.map.fitBounds(bounds, { padding: [16, 16], animate: false });
+    // Scenes far apart are only marks, which the buttons and the credit must not hide.
+    const padding = this.data.scenes.length > 1 ? [70, 28] : [16, 16];
+    if (bounds.isValid()) this.map.fitBounds(bounds, { padding, animate: false });
     else this.map.setView([0, 0], ZOOMS.minZoom + 1);
   }
 
