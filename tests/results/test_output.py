@@ -53,7 +53,8 @@ def rerun(scene, tmp_path, detector):
 
 
 def read(path, layer="detections"):
-    table = pyogrio.read_dataframe(path, layer=layer if path.suffix == ".gpkg" else None)
+    encoding = "utf-8" if path.suffix == ".csv" else None  # else pyogrio takes the code page on Windows
+    table = pyogrio.read_dataframe(path, layer=layer if path.suffix == ".gpkg" else None, encoding=encoding)
     return table.set_crs(4326) if path.suffix == ".csv" else table
 
 
