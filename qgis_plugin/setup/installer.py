@@ -5,6 +5,7 @@ It imports nothing of QGIS, so that it can be tested on Windows without one.
 
 from __future__ import annotations
 
+import platform
 import random
 import shutil
 import sys
@@ -19,10 +20,12 @@ from ..programs import run_program, without_qgis
 from .causes import SetupError, failure_of
 
 UV = "uv>=0.14,<0.15"
-# Every dependency has wheels for these on every system that we support. Some lack them for 3.13 on macOS 13.
-PYTHONS, FETCHED_PYTHON = "cpython>=3.11,<3.13", "cpython@3.12"
-# A Python may be whole in its own shell and yet lack these in an environment, as OSGeo4W's lacks sqlite3.
-PROBE = "import ctypes, sqlite3, ssl, sys; sys.exit(sys.maxsize < 2**32)"
+# A Python may be whole in its own shell and yet lack these modules in an environment, as OSGeo4W's lacks sqlite3.
+# And some wheels are not made for 32-bit or free-threaded builds, or for Windows on Arm, where one for x64 runs.
+PROBE = (
+    "import ctypes, sqlite3, ssl, sys; from sysconfig import get_config_var, get_platform; "
+    "sys.exit(sys.maxsize < 2**32 or get_platform() == 'win-arm64' or bool(get_config_var('Py_GIL_DISABLED')))"
+)
 PIP = ("-m", "pip", "--disable-pip-version-check", "--no-input")
 EXE = ".exe" if sys.platform == "win32" else ""
 
@@ -35,6 +38,16 @@ data type = 1
 interleave = bsq
 map info = {{UTM, 1, 1, 500000, 5600000, 1, 1, 33, North, WGS-84}}
 """
+
+
+def python_version() -> str:
+    """The Python for which every dependency has a wheel on this computer.
+
+    ONNX Runtime for 3.14 needs macOS 14 and an Apple processor. A QGIS that runs through Rosetta counts as Intel,
+    because its pip downloads an Intel uv, which fetches an Intel Python.
+    """
+    macos, _, processor = platform.mac_ver()  # empty on other systems
+    return "3.12" if macos and (processor != "arm64" or int(macos.split(".")[0]) < 14) else "3.14"
 
 
 def program_in(folder: Path, name: str) -> str:
@@ -75,14 +88,15 @@ class Installer:
 
     def _create_environment(self) -> None:
         step, python = "Creating the environment", program_in(self.folder, "python")
-        venv = ["venv", "--no-project", "--clear", "--force", str(self.folder / "environment"), "--python"]
+        venv = ["venv", "--no-project", "--clear", "--force", str(self.folder / "environment")]
+        venv += ["--python", f"cpython@{python_version()}"]
         self.log(f"Using {self._uv_path}")
         try:
-            self._uv(step, *venv, PYTHONS, "--no-python-downloads")
+            self._uv(step, *venv, "--no-python-downloads")
             self._require(step, [python, "-c", PROBE])
         except SetupError:
             self.log("This computer has no Python that will do, so one is fetched.")
-            self._uv("Fetching Python", *venv, FETCHED_PYTHON, "--managed-python")
+            self._uv("Fetching Python", *venv, "--managed-python")
             self._require(step, [python, "-c", PROBE])
 
     def _uv(self, step: str, *arguments: str) -> None:
@@ -108,19 +122,8 @@ class Installer:
                 "Neither pip nor uv was found. Install one (Debian and Ubuntu: python3-pip), then try again."
             )
         with TemporaryDirectory(dir=self.folder) as scratch:
-            download = [
-                *pip,
-                "download",
-                "--no-deps",
-                "--only-binary",
-                ":all:",
-                "--progress-bar",
-                "off",
-                "--dest",
-                scratch,
-                UV,
-            ]
-            self._require("Downloading uv", download, self.environment)
+            options = ["--no-deps", "--only-binary", ":all:", "--progress-bar", "off", "--dest", scratch]
+            self._require("Downloading uv", [*pip, "download", *options, UV], self.environment)
             with ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
                 member = next(name for name in wheel.namelist() if name.endswith(f"/scripts/{own.name}"))
                 unpacked = Path(wheel.extract(member, scratch))

@@ -58,7 +58,8 @@ class Desktop:
         self.environment = {
             **os.environ,
             # An embedded Python takes its library from the first python3 on PATH, which must not be the venv's.
-            "PATH": os.pathsep.join([str(Path(program).parent), os.defpath]),
+            # The last folder has the Python that Set Up looks for.
+            "PATH": os.pathsep.join([str(Path(program).parent), os.defpath, str(Path(sys.base_prefix, "bin"))]),
             "QT_QPA_PLATFORM": "offscreen",
             "QGIS_CUSTOM_CONFIG_PATH": str(home),
             "XDG_RUNTIME_DIR": str(home),

@@ -85,9 +85,10 @@ def pack_this_python(path):
     """In the layout of the builds that uv fetches."""
     prefix, library = Path(sys.base_prefix), Path(sysconfig.get_path("stdlib"))
     if sys.platform == "win32":
-        members = [*prefix.glob("*.dll"), *prefix.glob("*.exe"), prefix / "DLLs", library]
+        members = [*prefix.glob("*.dll"), *prefix.glob("*.exe"), *prefix.glob("Library/bin"), prefix / "DLLs", library]
     else:
-        members = [prefix / "bin" / f"python{THIS_PYTHON}", library]
+        own = [path for name in ("ssl", "crypto", "sqlite3", "ffi", "z") for path in prefix.glob(f"lib/lib{name}.*")]
+        members = [prefix / "bin" / f"python{THIS_PYTHON}", library, *own]  # a conda Python brings those libraries
 
     def needed(member):
         name = member.name.rpartition("/")[2]

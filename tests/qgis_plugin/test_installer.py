@@ -13,11 +13,11 @@ from qgis_plugin.package import build_wheel
 from qgis_plugin.programs import run_program, without_qgis
 from qgis_plugin.setup import installer as installing
 from qgis_plugin.setup.causes import SetupError
-from qgis_plugin.setup.installer import Installer, program_in
+from qgis_plugin.setup.installer import Installer, program_in, python_version
 from tests.qgis_plugin import mirror
 
 THIS_PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)))
-pytestmark = pytest.mark.skipif(sys.version_info >= (3, 13), reason="the installer would have to fetch a Python")
+pytestmark = pytest.mark.skipif(python_version() != mirror.THIS_PYTHON, reason="the installer wants another Python")
 
 
 @pytest.fixture
@@ -54,11 +54,10 @@ def test_from_nothing_to_a_real_scan(make_installer, tmp_path):
     assert not (installer.folder / "cache").exists()
 
 
-@pytest.mark.parametrize("lack", ["no Python fits", "the Python that fits is not whole"])
-def test_a_python_is_fetched_where_none_will_do(lack, make_installer, offline_variables, tmp_path, log, monkeypatch):
-    monkeypatch.setattr(installing, "FETCHED_PYTHON", f"cpython@{mirror.THIS_PYTHON}")
-    if lack == "no Python fits":
-        monkeypatch.setattr(installing, "PYTHONS", "cpython>=3.99")
+@pytest.mark.parametrize("lack", ["none_fits", "not_whole"])
+def test_a_python_is_fetched_where_none_will_do(lack, make_installer, offline_variables, tmp_path, monkeypatch):
+    if lack == "none_fits":
+        offline_variables = offline_variables | {"UV_PYTHON_SEARCH_PATH": str(tmp_path), "UV_PYTHON_NO_REGISTRY": "1"}
     else:
         monkeypatch.setattr(installing, "PROBE", "import sys; sys.exit('profile' not in sys.base_prefix)")
     mirror.pack_this_python(tmp_path / "python.tar.gz")

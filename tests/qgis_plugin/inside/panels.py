@@ -117,7 +117,8 @@ def remove_layer(layer_id):
 
 
 def _notices():
-    return [item.text() for item in iface.messageBar().items()]
+    """QGIS adds one of its own after a task that took some seconds, as any may on a busy machine."""
+    return [item.text() for item in iface.messageBar().items() if item.title() != "Task complete"]
 
 
 def setup_state(timeout_s=60):
