@@ -78,6 +78,7 @@ class GroupResult(QgsProcessingLayerPostProcessorInterface):
             layer.loadNamedStyle(style_path(self.table))
         loose = self.project.layerTreeRoot().findLayer(layer.id())
         group.insertLayer(0, layer)
+        group.setExpanded(False)  # a new group counts as expanded but is drawn closed, and only a change redraws it
         group.setExpanded(True)
         if loose is not None:
             loose.parent().removeChildNode(loose)

@@ -61,6 +61,7 @@ def test_a_format_without_styles_is_styled_too(qgis, scenes, tmp_path):
     qgis.call("running.seconds_taken", "detectaircraft", {"INPUT": scenes["aircraft"], "OUTPUT": tmp_path / "a.shp"})
     [group] = qgis.call("window.groups").values()
     assert list(group) == ["detections"] and "score" in group["detections"]["label"]
+    assert qgis.call("window.open_groups") == ["Aircraft in aircraft"]  # as the first in an empty project
 
 
 def test_batch_mode_runs_each_row(qgis, scenes, by_command, tmp_path):

@@ -126,5 +126,11 @@ def groups():
     }
 
 
+def open_groups():
+    view = iface.layerTreeView()
+    groups = QgsProject.instance().layerTreeRoot().findGroups()
+    return [group.name() for group in groups if view.isExpanded(view.node2index(group))]
+
+
 def ungrouped():
     return [node.name() for node in QgsProject.instance().layerTreeRoot().children() if hasattr(node, "layer")]
