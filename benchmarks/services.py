@@ -2,8 +2,9 @@
 
 Run: python -m benchmarks.services [--sites 1000] [--latency 0.1] [--stand-in SECONDS]
 
-The server repeats a drawn picture. Fetching alone is the same tiles through the same client, and scanning alone is the
-same command on a full cache. A stand-in for the model waits so long for each window, and leaves the cores free.
+The server repeats a drawn picture. Fetching alone is the first 600 of the same tiles through the same client, scaled to
+all of them. Scanning alone is the same command on a full cache. A stand-in for the model waits so long for each window,
+and leaves the cores free. A site takes about 23 tiles, so at 100 ms 1,000 sites cannot take under six minutes.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from unittest import mock
 from benchmarks.processes import GEODETECT, Run, in_helper, timed
 
 REACH_M, TILE_PX, PICTURE_TILES = 1000, 256, 12
+TIMED_ALONE = 600  # requests. Latency sets their rate, so more would tell nothing new
 EQUATOR_M = 2 * math.pi * 6_378_137
 
 Site = tuple[float, float]
@@ -158,7 +160,8 @@ def main() -> None:
         again, _ = run_inventory(command, sites, Path(name, "cached.gpkg"))
         small, _ = run_inventory(command, sites[:few], Path(name, "few.gpkg"))
         repeated = len(log.read_text().split()) - len(requested)
-        fetching_s = in_helper(fetching_alone_s, address, requested)
+        sample = requested[:TIMED_ALONE]
+        fetching_s = in_helper(fetching_alone_s, address, sample) * len(requested) / len(sample)
     needed, slower_s = tiles_needed(sites, requested), max(fetching_s, scanning.seconds)
     print(f"{len(sites):,} sites, {given.latency * 1000:.0f} ms a tile, {os.cpu_count()} cores")
     print(
