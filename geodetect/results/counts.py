@@ -61,7 +61,7 @@ def count_in_zones(
 
 def _classes(target: Target, finds: pandas.DataFrame) -> dict[str, pandas.Series]:
     """For each further count, which finds are in it."""
-    classes = {}
+    classes: dict[str, pandas.Series] = {}
     if len(target.labels) > 1:
         fields = finds["label"].map(label_count_field, na_action="ignore")
         classes |= {field: fields == field for field in map(label_count_field, target.labels)}
