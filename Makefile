@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test plugin bench
+.PHONY: demo test test-windows test-lowest plugin bench runs/reference
 
 demo: .venv/installed
 	$(BIN)/python -m examples.draw_scenes demo
@@ -15,9 +15,29 @@ test: .venv/installed-extras
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+# Windows Python under Wine, where each start of Python is slow: so these are few. TESTS=... runs others.
+TESTS ?= tests/platforms/test_systems.py tests/inventories/test_rerun.py tests/sources/test_gathering.py \
+	tests/qgis_plugin/test_installer.py -k "not from_nothing and not not_whole"
+test-windows: runs/reference
+	GEODETECT_REFERENCE=runs/reference .ci/wine -m pytest --numprocesses 2 --timeout 240 $(TESTS)
+
+runs/reference: .venv/installed
+	$(BIN)/python -m tests.platforms.reference $@
+
+# The oldest version of each dependency that pyproject.toml allows, on the oldest Python, which must be installed.
+OLDEST_PYTHON ?= python3.12
+test-lowest:
+	$(OLDEST_PYTHON) -m venv --clear runs/lowest
+	runs/lowest/bin/pip install --quiet uv
+	runs/lowest/bin/uv pip install --quiet --python runs/lowest --only-binary :all: --resolution lowest-direct \
+		--requirements pyproject.toml "hypothesis>=6.100" "pytest>=8.2" "pytest-xdist>=3.6"
+	runs/lowest/bin/uv pip install --quiet --python runs/lowest --no-deps --editable .
+	PYTHONDONTWRITEBYTECODE= runs/lowest/bin/pytest --numprocesses 2 --dist loadfile tests/scanning tests/cli/test_scan.py
+
+# FOR_UPLOAD takes the options of the zip for plugins.qgis.org.
 plugin: .venv/installed
 	$(BIN)/pip install --quiet build "setuptools>=77"
-	$(BIN)/python -m qgis_plugin.package
+	$(BIN)/python -m qgis_plugin.package $(FOR_UPLOAD)
 
 bench: .venv/installed-extras runs/peer/installed
 	$(BIN)/python -m benchmarks.side_by_side runs/bench runs/peer/bin/python
