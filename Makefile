@@ -1,5 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+# Tests and benchmarks start Python many times, and would compile the package at each.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-windows test-lowest plugin bench runs/reference
 
@@ -13,10 +15,10 @@ test: .venv/installed-extras
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Windows Python under Wine, where each start of Python is slow: so these are few. TESTS=... runs others.
-TESTS ?= tests/platforms/test_systems.py tests/inventories/test_rerun.py tests/sources/test_gathering.py \
+TESTS ?= tests/platforms/test_systems.py tests/inventories/test_rerun.py \
 	tests/qgis_plugin/test_installer.py -k "not from_nothing and not not_whole"
 test-windows: runs/reference
 	GEODETECT_REFERENCE=runs/reference .ci/wine -m pytest --numprocesses 2 --timeout 240 $(TESTS)
@@ -32,7 +34,7 @@ test-lowest:
 	runs/lowest/bin/uv pip install --quiet --python runs/lowest --only-binary :all: --resolution lowest-direct \
 		--requirements pyproject.toml "hypothesis>=6.100" "pytest>=8.2" "pytest-xdist>=3.6"
 	runs/lowest/bin/uv pip install --quiet --python runs/lowest --no-deps --editable .
-	PYTHONDONTWRITEBYTECODE= runs/lowest/bin/pytest --numprocesses 2 --dist loadfile tests/scanning tests/cli/test_scan.py
+	runs/lowest/bin/pytest --numprocesses 2 --dist loadfile tests/scanning tests/cli/test_scan.py
 
 # FOR_UPLOAD takes the options of the zip for plugins.qgis.org.
 plugin: .venv/installed

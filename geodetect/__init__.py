@@ -1,5 +1,7 @@
 """Find aircraft and thermal power plants in satellite and aerial imagery."""
 
+# Before GDAL is loaded. That may bring in the system's libexpat, which can be too old for Python's XML parser.
+import pyexpat  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING
 

@@ -60,8 +60,9 @@ def plants(folder):
 
 
 @pytest.mark.parametrize(("start", "drawn"), [("aircraft", airfield), ("tpp", plants)])
-def test_two_classes_are_trained_and_scanned(tmp_path, capsys, start, drawn):
+def test_two_classes_are_trained_and_scanned(tmp_path, capsys, monkeypatch, start, drawn):
     """The classes are dealt out in turn, over objects that the starting model can propose already."""
+    monkeypatch.setattr("geodetect.learning.trainer.SAMPLES", 1)  # each is run through every network twice
     scene, labels = drawn(tmp_path)
     labels = labels.assign(Kind=["Barn", "silo"] * (len(labels) // 2))
     labels.to_file(file := tmp_path / "labels.gpkg")

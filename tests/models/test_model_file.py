@@ -7,7 +7,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from geodetect.errors import ModelError, UsageError
-from geodetect.models.file import MAX_BYTES, read_card, read_model, write_model
+from geodetect.models.file import FORMAT_VERSION, MAX_BYTES, read_card, read_model, write_model
 from geodetect.models.loading import TARGETS, bundled_path, load_detector
 
 
@@ -32,7 +32,7 @@ def test_another_threshold_is_another_model(path):
 
 def newer(path):
     with safe_open(bundled_path("aircraft"), "np") as stored:
-        save_file({"x": np.zeros(1)}, path, {**stored.metadata(), "format_version": "2"})
+        save_file({"x": np.zeros(1)}, path, {**stored.metadata(), "format_version": str(FORMAT_VERSION + 1)})
 
 
 def flipped_bit(path):
