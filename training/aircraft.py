@@ -9,15 +9,16 @@ from examples.drawing import draw_airfield
 from geodetect.learning.cards import rlcnn_card, with_size_limits
 from geodetect.learning.data.sampler import Sampler
 from geodetect.learning.trainer import Trainer
-from geodetect.models.aircraft.settings import COMPACT
+from geodetect.models.aircraft.settings import COMPACT, RlCnnSettings
 from geodetect.models.card import Card
 from geodetect.models.torch_runtime import TorchNetwork
 from training import poses
 from training.data import FIRST_DRAWN_SEED, NAMES, TERMS, as_image, read_split
 from training.run import fit, save, stage_parser, trainer_for
 
-# A narrow VGG needs far longer training than ImageNet's layers do, and then runs in a fifth of the time.
-SETTINGS = replace(COMPACT, vgg_layers=0, vgg_widths=(32, 64, 96), pose_widths=(24, 48, 64))
+SETTINGS = replace(COMPACT, pose_widths=(24, 48, 64))
+# A fifth of the arithmetic, but it needs far longer training than ImageNet's layers do.
+NARROW = replace(SETTINGS, vgg_layers=0, vgg_widths=(32, 64, 96))
 GSD_M = 1.0
 COARSEST_GSD_M = 2.5  # from the curve of accuracy against resolution
 FINEST_GSD_M = 0.7  # images are held in memory no finer than this
@@ -46,8 +47,8 @@ def training_sampler(data: Path) -> Sampler:
     return Sampler(images, SOURCE_WEIGHTS)
 
 
-def card_for(sampler: Sampler) -> Card:
-    card = with_size_limits(rlcnn_card("aircraft", GSD_M, SETTINGS), sampler.images)
+def card_for(sampler: Sampler, settings: RlCnnSettings = SETTINGS) -> Card:
+    card = with_size_limits(rlcnn_card("aircraft", GSD_M, settings), sampler.images)
     data = "aircraft of RSOD, the Airbus Aircraft Detection sample, GDIT Aerial Airport, SIMD and HRPlanes"
     return replace(card, coarsest_gsd_m=COARSEST_GSD_M, lineage=(*card.lineage, data), terms=TERMS, moves=True)
 
@@ -65,10 +66,11 @@ def with_poses(sampler: Sampler, trainer: Trainer) -> Sampler:
 def main() -> None:
     parser = stage_parser("aircraft", ["screen", "agent", "vgg", "pose", "bundle"])
     parser.add_argument("--without", help="a source to leave out, of training and of validation")
+    parser.add_argument("--narrow", action="store_true", help="a narrow VGG, trained from nothing")
     given = parser.parse_args()
     images = [image for image in training_sampler(given.data).images if image.source != given.without]
     sampler = Sampler(images, SOURCE_WEIGHTS)
-    trainer = trainer_for(given, card_for(sampler), given.work)
+    trainer = trainer_for(given, card_for(sampler, NARROW if given.narrow else SETTINGS), given.work)
     if given.stage == "bundle":
         validation = read_split(given.data, "aircraft", "validation") + read_split(given.data, "land", "validation")
         save(trainer.finish([image for image in validation if image.source != given.without]), given.work)

@@ -92,7 +92,7 @@
   </renderer-v2>
   <labeling type="simple">
     <settings>
-      <text-style fieldName="if(lower(trim(review)) IN ('reject', 'rejected'), '', format_number(score, 2))" isExpression="1" fontSize="10" fontWeight="75" textColor="255,255,255,255">
+      <text-style fieldName="if(lower(trim(review)) IN ('reject', 'rejected'), '', concat(if(label IN ('aircraft', 'tpp'), '', label || ' '), format_number(score, 2)))" isExpression="1" fontSize="10" fontWeight="75" textColor="255,255,255,255">
         <text-buffer bufferDraw="1" bufferSize="0.8" bufferColor="0,0,0,255"/>
       </text-style>
       <placement placement="8"/>
