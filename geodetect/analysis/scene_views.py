@@ -54,7 +54,8 @@ def _seen_between(prepared: PreparedScene, corners: np.ndarray, width: int, heig
         pixels = reader.read((*low.tolist(), *high.tolist()))
     view_px = np.array([[0, 0], [width, 0], [width, height], [0, height]])
     # OpenCV counts from a pixel's centre, not from its corner.
-    to_view = cv2.getPerspectiveTransform(*((each - 0.5).astype(np.float32) for each in (corners_px - low, view_px)))
+    from_px, to_px = ((each - 0.5).astype(np.float32) for each in (corners_px - low, view_px))
+    to_view = cv2.getPerspectiveTransform(from_px, to_px)
     size = (width, height)
     rgb = cv2.warpPerspective(pixels.rgb, to_view, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     alpha = cv2.warpPerspective(pixels.valid * np.uint8(255), to_view, size, flags=cv2.INTER_NEAREST)

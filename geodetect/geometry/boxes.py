@@ -28,16 +28,16 @@ def scaled(boxes: np.ndarray, factor: float | np.ndarray) -> np.ndarray:
 
 def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The common part of each pair; its area is zero where they do not meet."""
-    return np.concatenate(
-        [np.maximum(first[..., :2], second[..., :2]), np.minimum(first[..., 2:], second[..., 2:])], axis=-1
-    )
+    low = np.maximum(first[..., :2], second[..., :2])
+    high = np.minimum(first[..., 2:], second[..., 2:])
+    return np.concatenate([low, high], axis=-1)
 
 
 def unions(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The smallest box that holds each pair."""
-    return np.concatenate(
-        [np.minimum(first[..., :2], second[..., :2]), np.maximum(first[..., 2:], second[..., 2:])], axis=-1
-    )
+    low = np.minimum(first[..., :2], second[..., :2])
+    high = np.maximum(first[..., 2:], second[..., 2:])
+    return np.concatenate([low, high], axis=-1)
 
 
 def contains(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
@@ -86,11 +86,16 @@ def nms(boxes: np.ndarray, scores: np.ndarray, max_iou: float, max_cover: float 
         left, top, right, bottom = first.T[..., None]
         touching = (left < second[:, 2]) & (top < second[:, 3]) & (right > second[:, 0]) & (bottom > second[:, 1])
         pairs = np.array(np.nonzero(touching))
-        return pairs[:, are_duplicates(first[pairs[0]], second[pairs[1]], max_iou, max_cover)]
+        first_rows, second_rows = pairs
+        are_one = are_duplicates(first[first_rows], second[second_rows], max_iou, max_cover)
+        return pairs[:, are_one]
 
     waiting, kept = np.argsort(-scores, kind="stable"), [np.zeros(0, np.int64)]
     while len(waiting):
         best, waiting = waiting[:_AT_ONCE], waiting[_AT_ONCE:]
-        kept.append(best[nms_of_pairs(scores[best], duplicate_pairs(boxes[best], boxes[best]))])
-        waiting = np.delete(waiting, duplicate_pairs(boxes[kept[-1]], boxes[waiting])[1])
+        among_best = duplicate_pairs(boxes[best], boxes[best])
+        winning = nms_of_pairs(scores[best], among_best)
+        kept.append(winners := best[winning])
+        _, struck_out = duplicate_pairs(boxes[winners], boxes[waiting])
+        waiting = np.delete(waiting, struck_out)
     return np.concatenate(kept)

@@ -42,7 +42,9 @@ class Candidates:
 
     def best_of_each_spot(self, worth: np.ndarray) -> "Candidates":
         order = np.argsort(-worth, kind="stable")
-        return self.rows(order[np.unique(self.spots[order], return_index=True)[1]])
+        spots = self.spots[order]
+        _, firsts = np.unique(spots, return_index=True)
+        return self.rows(order[firsts])
 
 
 class AircraftDetector(CalibratedDetector):
@@ -79,7 +81,9 @@ class AircraftDetector(CalibratedDetector):
     def _spots(self, logits: np.ndarray, boxes_px: np.ndarray) -> RawDetections:
         spots = peaks(logits, boxes_px, self.settings.apron_floor, max_iou=0.4)
         scores, centres = spots.scores(None), boxes.centres(spots.boxes_px)
-        beside_sure = (np.abs(centres[:, None] - centres[scores >= 0.5]) < APRON_PX).all(axis=2).any(axis=1)
+        sure_centres = centres[scores >= 0.5]
+        offsets = centres[:, None] - sure_centres
+        beside_sure = (np.abs(offsets) < APRON_PX).all(axis=2).any(axis=1)
         return spots.rows(beside_sure | (scores >= self.settings.spot_floor))
 
     def propose(self, seen: Screened) -> Candidates:
