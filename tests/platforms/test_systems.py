@@ -49,8 +49,8 @@ def test_the_finds_are_those_of_linux(target, tmp_path):
 def test_a_killed_inventory_resumes_and_a_rerun_keeps_the_verdicts(tmp_path):
     folder, out = tmp_path / "影像 é", tmp_path / "结果.gpkg"
     folder.mkdir()
-    for number in range(6):
-        drawing = draw_airfield(number, size_m=400, count=4)
+    drawing, count = draw_airfield(0, size_m=400, count=4), 24  # so many that the run cannot end before it is killed
+    for number in range(count):
         write_geotiff(
             folder / f"机场{number}.tif", drawing.rgb, drawing.gsd_m, (TOP_LEFT[0] + 1000 * number, TOP_LEFT[1])
         )
@@ -74,7 +74,7 @@ def test_a_killed_inventory_resumes_and_a_rerun_keeps_the_verdicts(tmp_path):
 
     edit(out, "UPDATE detections SET review = 'rejected' WHERE id = 3")
     summary = json.loads(run(*arguments, "--report", tmp_path / "报告.html").stderr.splitlines()[-1])
-    assert (summary["scanned"], summary["unchanged"]) == (0, 6)
+    assert (summary["scanned"], summary["unchanged"]) == (0, count)
     assert read(out).set_index("id").review.dropna().to_dict() == {3: "rejected"}
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted([folder.name, out.name, "报告.html"])
 
