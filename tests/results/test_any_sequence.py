@@ -250,5 +250,5 @@ class Project(RuleBasedStateMachine):
 
 TestProject = Project.TestCase
 TestProject.settings = settings(
-    max_examples=10, stateful_step_count=22, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+    max_examples=20, stateful_step_count=22, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
 )
