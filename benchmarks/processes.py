@@ -15,10 +15,9 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 GEODETECT = Path(sys.executable).with_name("geodetect")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)

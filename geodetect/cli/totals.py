@@ -26,14 +26,14 @@ def totals_of(derived: "Derived") -> Totals:
     if len(target.labels) != 1:
         one, several = "object", "objects"
     found = f"Found {count:,} {one if count == 1 else several}"
-    if is_by_date := target.moves and len(by_date) > 1:  # one aircraft on two dates is not two aircraft
+    if derived.is_by_date:
         dates = [f"{number:,} ({date})" for date, number in by_date.items()]
         earlier = f"{len(dates) - _MOST_DATES:,} earlier dates, then " * (len(dates) > _MOST_DATES)
         found = f"Found {several} by date: {earlier}{', '.join(dates[-_MOST_DATES:])}"
     more, figures["cloud_share"] = "", derived.cloud_share
     kinds = [f"{number:,} {title_of((label,), number)}" for label, number in figures["by_label"].items() if number]
     if len(figures["by_label"]) > 1 and kinds:
-        more += f" {'On the latest date, by' if is_by_date else 'By'} label: {', '.join(kinds)}."
+        more += f" {'On the latest date, by' if derived.is_by_date else 'By'} label: {', '.join(kinds)}."
     if derived.cloud_share:
         percent = "under 1%" if derived.cloud_share < 0.005 else f"{derived.cloud_share:.0%}"
         more += f" Cloud hides {percent} of the imagery; that ground is not covered."

@@ -50,16 +50,11 @@ def find_statuses(finds: pandas.DataFrame, derived: Derived) -> np.ndarray:
     return np.where(verdicts.isin([ACCEPTED, DRAWN]), verdicts, by_score).astype(object)
 
 
-def are_by_date(derived: Derived) -> bool:
-    """One aircraft on two dates is not two aircraft."""
-    return derived.result.target.moves and len(derived.by_date) > 1
-
-
 def _found(handout: Handout, derived: Derived) -> str:
     labels, total = derived.result.target.labels, len(derived.counted)
     if not derived.by_date:
         return f"No clear ground was seen, so nothing is known of {noun(labels)} here."
-    if not are_by_date(derived):
+    if not derived.is_by_date:
         return f"{_so_many_found(total, labels)}."
     dates = [(_date_in_words(date), count) for date, count in derived.by_date.items()]
     last_date, last = dates[-1]
@@ -87,7 +82,7 @@ def _date_in_words(text: str) -> str:
 
 def _kinds(derived: Derived) -> list[str]:
     finds, sentences, start = derived.current, [], "By"
-    if are_by_date(derived):
+    if derived.is_by_date:
         sentences.append("They move, so each date is counted by itself, on the ground that its imagery shows.")
         start = "On the latest date, by"
     elif len(derived.by_date) > 1 and len(finds):
@@ -128,8 +123,8 @@ def _sites(derived: Derived) -> list[str]:
             else " Nothing is known of the other one."
         )
     if new := int(derived.finds["unregistered"].sum()):
-        text += f" {counted(new, 'find matches', 'finds match')} no known site" + ", over all dates." * are_by_date(
-            derived
+        text += (
+            f" {counted(new, 'find matches', 'finds match')} no known site" + ", over all dates." * derived.is_by_date
         )
     return [text if text.endswith(".") else f"{text}."]
 

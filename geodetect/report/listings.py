@@ -7,7 +7,7 @@ import numpy as np
 import pandas
 
 from geodetect.report import subjects, wording
-from geodetect.report.answer import are_by_date, find_statuses
+from geodetect.report.answer import find_statuses
 from geodetect.report.handout import PERIODS, Handout
 from geodetect.report.subjects import NO_SCENE, Subjects
 from geodetect.report.tables import Column, Table
@@ -63,7 +63,7 @@ def _finds(handout: Handout, derived: Derived) -> Listing:
     order = "by score, the highest first"
     if is_new.any():
         order = f"with those that match no known site first, then {order}"
-    if are_by_date(derived):
+    if derived.is_by_date:
         keys, order = {"acquired": layer["acquired"]} | keys, f"from the latest date back, and within a date {order}"
     rows = pandas.DataFrame(keys).sort_values(list(keys), ascending=False, kind="stable").index
     layer = layer.loc[rows].reset_index(drop=True)

@@ -81,9 +81,14 @@ class Derived:
         return {int(each): int(counts[each]) for each in np.union1d(shown, np.flatnonzero(counts))}
 
     @property
+    def is_by_date(self) -> bool:
+        """Whether totals go by date: one aircraft on two dates is not two aircraft."""
+        return self.result.target.moves and len(self.by_date) > 1
+
+    @property
     def current(self) -> pandas.DataFrame:
         """The finds that count. Of objects that move, only those of the latest date: dates are never summed."""
-        if not (self.result.target.moves and len(self.by_date) > 1):
+        if not self.is_by_date:
             return self.counted
         latest = max(self._by_acquisition)
         return self.finds.loc[self.presence["find"][self.presence["counts"] & (self.presence["acquisition"] == latest)]]
