@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from qgis.core import (
-    QgsBilinearRasterResampler,
     QgsDataProvider,
     QgsFeature,
     QgsMapLayer,
@@ -124,7 +123,8 @@ class SceneMap(QObject):
             renderer.setBlueContrastEnhancement,
         ):
             unset(None)
-        self.picture.resampleFilter().setZoomedInResampler(QgsBilinearRasterResampler())
+        # QGIS's resamplers enlarge whole pixels before they crop, so a deep zoom would take all the memory there is.
+        self.picture.resampleFilter().setZoomedInResampler(None)
         self.picture.triggerRepaint()
 
     def _take_over(self) -> None:

@@ -178,3 +178,12 @@ def test_the_sites_without_a_find_are_settled_one_by_one(qgis, sites):
     qgis.call("panels.press", "c")
     qgis.call("panels.wait_for_refresh")
     assert read(out, "register").gd_status[2] == "uncertain"
+
+
+def test_zooming_far_into_the_picture_takes_no_memory(qgis, two_dates):
+    review(qgis, two_dates)
+    before_mib = qgis.call("window.peak_mib")
+    for side_m in (0.03, 0.01):
+        qgis.call("panels.zoom_to", [*at(120, 120 + side_m), *at(120 + side_m, 120)])
+        qgis.call("panels.draw_at_once")
+    assert qgis.call("window.peak_mib") - before_mib < 100

@@ -1,6 +1,6 @@
 """Runs in QGIS: the review panel and the Set Up dialog, worked by keys and clicks."""
 
-from qgis.core import QgsCoordinateReferenceSystem, QgsPointXY, QgsProject, QgsRectangle
+from qgis.core import QgsCoordinateReferenceSystem, QgsMapRendererSequentialJob, QgsPointXY, QgsProject, QgsRectangle
 from qgis.PyQt.QtCore import QPoint, Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction, QPushButton
@@ -96,6 +96,13 @@ def press(keys, on_map=False):
 
 def zoom_to(bounds):
     iface.mapCanvas().setExtent(QgsRectangle(*bounds))
+
+
+def draw_at_once():
+    """With the picture that the map has now, before a new one can come."""
+    job = QgsMapRendererSequentialJob(iface.mapCanvas().mapSettings())
+    job.start()
+    job.waitForFinished()
 
 
 def drag(start, end):

@@ -1,6 +1,7 @@
 """Runs in QGIS: the plugin's installation, the project and the main window."""
 
 import os
+import resource
 import time
 
 import qgis.utils
@@ -69,6 +70,10 @@ def set_variable(name, value):
 
 def set_command_setting(path):
     QgsSettings().setValue("geodetect/executable", path)
+
+
+def peak_mib():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def use_proxy(is_used):
