@@ -1,4 +1,4 @@
-"""The recipe for the bundled aircraft model. Stages, in order: screen, agent, vgg, pose, bundle."""
+"""The recipe for the bundled aircraft model. Stages, in order: screen, sieve, agent, vgg, pose, bundle."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ from training import poses
 from training.data import FIRST_DRAWN_SEED, NAMES, TERMS, as_image, read_split
 from training.run import fit, save, stage_parser, trainer_for
 
-SETTINGS = replace(COMPACT, pose_widths=(24, 48, 64))
+SETTINGS = replace(COMPACT, pose_widths=(24, 48, 64), sieve_widths=(16, 32, 64))
 # A fifth of the arithmetic, but it needs far longer training than ImageNet's layers do.
 NARROW = replace(SETTINGS, vgg_layers=0, vgg_widths=(32, 64, 96))
 GSD_M = 1.0
@@ -77,7 +77,7 @@ def with_threshold(model: ModelFile, threshold: float, validation: Sequence[Labe
 
 
 def main() -> None:
-    parser = stage_parser("aircraft", ["screen", "agent", "vgg", "pose", "bundle"])
+    parser = stage_parser("aircraft", ["screen", "sieve", "agent", "vgg", "pose", "bundle"])
     parser.add_argument("--without", help="a source to leave out, of training and of validation")
     parser.add_argument("--narrow", action="store_true", help="a narrow VGG, trained from nothing")
     parser.add_argument("--threshold", type=float, help="for bundle, in place of the one with the best F1")

@@ -104,7 +104,7 @@ def labelled_by_network(
     for image in images:
         headings, rows = np.full(len(image.labels), np.nan), image.labels == 0
         if rows.any():
-            poses, sureness = measure(network, with_alpha(image.window(image.gsd_m)), image.targets_px, settings, 8)
+            poses, sureness = measure(network, [with_alpha(image.window(image.gsd_m))], [image.targets_px], settings, 8)
             headings[rows] = np.where(sureness >= SURE_NOSE, poses[:, 0], np.nan)
         labelled.append(with_headings(image, headings))
     return labelled

@@ -7,14 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from geodetect.cores import CORES
 from geodetect.errors import GeodetectError, MissingExtraError, ModelError, OutputError
 from geodetect.inventories.jobs import Job, Watch, Work, perform
 from geodetect.raster.source import without_secrets
 from geodetect.scanning.progress import Progress
 from geodetect.scanning.records import Record
 
-_LOCAL_THREADS = 2  # one scene is in the model while the next is opened and decoded
-_LOCAL_QUEUE, _CLUSTER_QUEUE = 8, 2000
+_LOCAL_THREADS = min(max(2, CORES // 4), 4)  # one scene is in the model while others are opened and decoded
+_LOCAL_QUEUE, _CLUSTER_QUEUE = 4 * _LOCAL_THREADS, 2000
 _POLL_S = 0.2
 _CONNECT_S = 10
 

@@ -8,6 +8,7 @@ import geopandas
 import pandas
 
 from geodetect.errors import OutputError, VectorError
+from geodetect.inventories.device_choice import detector_for_run
 from geodetect.inventories.executors import cluster, local_threads
 from geodetect.inventories.jobs import Job, ModelChoice, scan_source
 from geodetect.inventories.listing import observed_result, scenes_table
@@ -73,7 +74,8 @@ class Inventory:
 def run(request: Request, output: Output | None, stored: list[Record], has_register: bool) -> Inventory:
     """`stored` and `has_register` are from `earlier_inventory`."""
     options, gathered = request.options, request.gathered
-    detector = request.model.load("cpu" if request.scheduler else None)
+    # With a cluster, only the card is needed here.
+    detector = request.model.load("cpu") if request.scheduler else detector_for_run(request.model, gathered, options)
     card = detector.card
     if not card.is_calibrated:
         request.progress.message("This model's scores are not calibrated: they rank its finds, but are no chances.")

@@ -102,7 +102,7 @@ class AgentTask:
         ious = boxes.iou(boxes_px[:, None], true_px)
         on_aircraft = np.flatnonzero(ious.max(axis=1, initial=0) > 0.1)[: self.batch]
         if len(on_aircraft):
-            window = batch_of(seen.agent_view, self.network)
+            window = torch.as_tensor(seen.agent_view, device=next(self.network.parameters()).device)
             self._play(window, boxes_px[on_aircraft], true_px[ious[on_aircraft].argmax(axis=1)], rng, epsilon)
 
     def _play(

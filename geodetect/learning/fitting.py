@@ -45,6 +45,8 @@ def card_for(labels: Labels, scenes: Sequence[Scene], parent: Card | None, moves
     settings = card.settings | {"classes": len(targets)}
     if card.measures and targets != card.labels:  # only aircraft have the nose and the wings that it measures
         settings["pose_widths"] = ()
+    if settings.get("sieve_widths") and targets != card.labels:  # a few minutes could not teach it what to let through
+        settings["sieve_widths"] = ()
     descent = (f"model {parent.identity}",) if parent else ()
     return replace(
         card,

@@ -34,6 +34,7 @@ STAGES = {
     "refiner": Stage(1e-3, 0.4, 0.35),
     "parts": Stage(1.5e-3, 0.4, 0.15),
     "screen": Stage(2e-3, 0.6, 0.55),
+    "sieve": Stage(3e-3, 1.0, 0.12),
     "agent": Stage(1e-3, 0.0, 0.08),
     "vgg": Stage(1.5e-3, 0.15, 0.37),
     "pose": Stage(2e-3, 1.0, 0.2),
@@ -52,6 +53,8 @@ def task_for(name: str, networks: nn.ModuleDict, card: Card, sampler: Sampler, *
     sampler = with_mistakes(sampler, mistakes(networks, card, sampler))
     if name == "screen":
         return ScreenTask(network, sampler, card.gsd_m, **options)
+    if name == "sieve":
+        return VggTask(network, settings.of_sieve(), sampler, card.gsd_m, **options)
     task = {"pcan": PcanTask, "refiner": RefinerTask, "parts": PartsTask, "vgg": VggTask}[name]
     return task(network, settings, sampler, card.gsd_m, **options)
 
@@ -62,5 +65,5 @@ def mistakes(networks: nn.ModuleDict, card: Card, sampler: Sampler) -> Mistakes:
         fainter = card.settings | {"refiner": False, "part_kinds": (), "proposal_floor": 0.06}
         of_any_class = replace(card, labels=card.labels[:1], settings=fainter)
         return false_plants(sampler, PlantDetector(of_any_class, wrapped(networks)))
-    fainter = card.settings | {"spot_floor": 0.08, "apron_floor": 0.08}
+    fainter = card.settings | {"spot_floor": 0.08, "apron_floor": 0.08, "sieve_widths": ()}
     return false_aircraft(sampler, AircraftDetector(replace(card, settings=fainter), wrapped(networks)))

@@ -34,6 +34,8 @@ def build_networks(settings: PcanSettings | RlCnnSettings, pretrained: bool = Fa
     else:
         if settings.screen:
             networks["screen"] = Screen(settings, pretrained)
+        if settings.sieve_widths:
+            networks["sieve"] = Classifier(settings.of_sieve())
         networks["agent"] = Agent(settings, pretrained)
         networks["vgg"] = Classifier(settings, pretrained)
         if settings.pose_widths:

@@ -25,7 +25,7 @@ from geodetect.models.torch_runtime import load_weights, wrapped
 from geodetect.models.tpp.settings import PcanSettings
 
 OPSET = 18
-CONVOLUTIONAL = ("pcan", "refiner", "parts", "screen", "vgg", "pose")
+CONVOLUTIONAL = ("pcan", "refiner", "parts", "screen", "sieve", "vgg", "pose")
 _ANY_SIZE = Dim.DYNAMIC  # type: ignore[attr-defined]
 
 _Example = tuple[tuple[Tensor, ...], list[dict[int, Any]]]  # inputs for a network, and which of their dimensions vary
@@ -90,6 +90,8 @@ def _inputs_seen(card: Card, networks: nn.ModuleDict, samples: Sequence[Window])
 def _example(name: str, settings: PcanSettings | RlCnnSettings) -> _Example:
     if name in ("pcan", "parts", "screen"):
         return _window_example()
+    if name == "sieve" and isinstance(settings, RlCnnSettings):
+        return _example("vgg", settings.of_sieve())
     if isinstance(settings, PcanSettings) or name in ("vgg", "pose"):
         side = settings.refiner_crop_px if isinstance(settings, PcanSettings) else settings.crop_px
         return (torch.ones(2, side, side, 4, dtype=torch.uint8),), [{0: _ANY_SIZE}]

@@ -105,13 +105,19 @@ def resolved_device(device: str) -> str:
     return "cpu"
 
 
-def _has_cuda() -> bool:
+def may_have_cuda() -> bool:
+    """Without importing PyTorch, which takes seconds and most of a gigabyte."""
     if not (find_spec("torch") and find_spec("timm")):
         return False
-    # Importing PyTorch takes seconds and most of a gigabyte, so first see whether there is a driver at all.
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
+        return False
+    return True
+
+
+def _has_cuda() -> bool:
+    if not may_have_cuda():
         return False
     import torch
 

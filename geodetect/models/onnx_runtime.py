@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 
+from geodetect.cores import THREAD_LIMIT
 from geodetect.models.file import ModelFile
 
 # Nothing may leave the user's machine, and ONNX Runtime reads this as it is imported.
@@ -19,9 +20,7 @@ def cpu_options(threads: int | None = None) -> onnxruntime.SessionOptions:
     # Spinning threads would take the cores from the other window in the model, and from decoding.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_mem_pattern = False  # a plan is kept for every input shape, and edge windows have many
-    # ONNX Runtime ignores this convention, by which users and cluster workers limit threads.
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    options.intra_op_num_threads = threads or (int(limit) if limit.isdigit() else 0)
+    options.intra_op_num_threads = threads or THREAD_LIMIT  # with 0, it takes one for each physical core
     return options
 
 

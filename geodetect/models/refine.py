@@ -1,6 +1,7 @@
 """Re-boxing and rescoring detections on crops, which the plant refiner and the aircraft VGG both do."""
 
 from collections.abc import Sequence
+from itertools import batched
 
 import numpy as np
 
@@ -10,16 +11,20 @@ from geodetect.models.runtime import Network
 
 # Whether a view mirrors x, mirrors y, and then swaps the two. Ordered so that the first two or four are balanced.
 VIEWS = ((0, 0, 0), (1, 1, 0), (1, 0, 1), (0, 1, 1), (1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1))
-BATCH_PIXELS = 150_000  # small batches stay in the processor's cache, and bound memory however many finds there are
+# For each window of a batch. Few crops stay in the processor's cache, and bound memory however many finds there are.
+BATCH_PIXELS = 150_000
+
+Pictures = Sequence[np.ndarray]  # the RGBA windows of one batch
 
 
 def answers_by_view(
-    network: Network, rgba: np.ndarray, squares_px: np.ndarray, side: int, views: int
+    network: Network, pictures: Pictures, squares_px: Sequence[np.ndarray], side: int, views: int
 ) -> list[np.ndarray]:
-    """Each of the network's outputs as (views, n, ...), for at least one square."""
-    count, pieces = max(1, BATCH_PIXELS // (side**2 * views)), []
-    for first in range(0, len(squares_px), count):
-        crops = square_crops(rgba, squares_px[first : first + count], side)
+    """Each of the network's outputs as (views, n, ...), for all pictures' squares in turn. There is at least one."""
+    places = ((rgba, square) for rgba, own in zip(pictures, squares_px, strict=True) for square in own)
+    count, pieces = max(1, len(pictures) * BATCH_PIXELS // (side**2 * views)), []
+    for batch in batched(places, count):
+        crops = np.concatenate([square_crops(rgba, square[None], side) for rgba, square in batch])
         if not crops[..., 3].all():
             crops *= crops[..., 3:]  # resampling has smeared colour past the edge of the imagery
         outputs = network(np.concatenate([_turned(crops, view) for view in VIEWS[:views]]))
@@ -27,17 +32,23 @@ def answers_by_view(
     return [np.concatenate(outputs, axis=1) for outputs in zip(*pieces, strict=True)]
 
 
+def by_picture(rows: np.ndarray, boxes_px: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Share out one row for each box again."""
+    return np.split(rows, np.cumsum([len(own) for own in boxes_px])[:-1])
+
+
 def refine_boxes(
-    network: Network, rgba: np.ndarray, boxes_px: np.ndarray, span: float, side: int, views: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each box's logit and its better box in window pixels, averaged over `views` flips and turns."""
-    if not len(boxes_px):
-        return np.zeros(0, np.float32), np.zeros((0, 4), np.float32)
-    squares_px = squares(boxes_px, span)
-    logits, seen_px = answers_by_view(network, rgba, squares_px, side, views)
+    network: Network, pictures: Pictures, boxes_px: Sequence[np.ndarray], span: float, side: int, views: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each picture, its boxes' logits and better boxes, averaged over `views` flips and turns."""
+    if not any(map(len, boxes_px)):
+        return [(np.zeros(0, np.float32), np.zeros((0, 4), np.float32))] * len(pictures)
+    squares_px = squares(np.concatenate(boxes_px), span)
+    logits, seen_px = answers_by_view(network, pictures, by_picture(squares_px, boxes_px), side, views)
     unit = np.mean([_turned_back(seen / side, view) for seen, view in zip(seen_px, VIEWS, strict=False)], axis=0)
     better_px = np.tile(squares_px[:, :2], 2) + unit * boxes.sizes(squares_px)[:, :1]
-    return logits.mean(axis=0), better_px.astype(np.float32)
+    answers = (by_picture(rows, boxes_px) for rows in (logits.mean(axis=0), better_px.astype(np.float32)))
+    return list(zip(*answers, strict=True))
 
 
 def _turned(crops: np.ndarray, view: Sequence[int]) -> np.ndarray:

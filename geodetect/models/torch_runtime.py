@@ -11,15 +11,14 @@ from geodetect.models.file import ModelFile
 class TorchNetwork:
     def __init__(self, module: nn.Module) -> None:
         self._module = module
+        # Outputs that only another network reads stay tensors, so that they never leave the device.
+        self._kept = getattr(module, "outputs_for_networks", ())
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         device = next(self._module.parameters()).device
         with torch.no_grad(), torch.autocast(device.type, torch.float16, enabled=device.type == "cuda"):
-            tensors = [torch.from_numpy(array) for array in inputs]
-            if device.type == "cuda":
-                tensors = [tensor.pin_memory().to(device, non_blocking=True) for tensor in tensors]
-            outputs = self._module(*tensors)
-        return [output.cpu().numpy() for output in outputs]
+            outputs = self._module(*(torch.as_tensor(array, device=device) for array in inputs))
+        return [output if index in self._kept else output.cpu().numpy() for index, output in enumerate(outputs)]
 
 
 def load_weights(networks: nn.ModuleDict, model: ModelFile) -> nn.ModuleDict:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import shapely
 
+from geodetect.cores import CORES
 from geodetect.models.clarity.judge import load_judge
 from geodetect.models.detector import Detector, Window
 from geodetect.raster.levels import Span
@@ -21,7 +22,8 @@ from geodetect.scanning.plan import Plan
 from geodetect.scanning.prepared import PreparedScene
 
 _READ_AHEAD = 6
-_LANES = 2  # batches under way at once: while one is between networks, the other has the cores
+# Batches under way at once. While one is between networks, in Python, the others have the cores.
+_LANES = min(max(2, CORES // 2), 8)
 
 _Decoded = tuple[Window | None, shapely.Geometry | None]  # no window where no pixel is valid; and the gaps
 _Batch = list[tuple[Span, Outcome | Future[_Decoded]]]

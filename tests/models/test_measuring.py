@@ -51,7 +51,7 @@ def test_every_view_is_turned_back_to_the_same_heading(views, heading_deg):
     rgba, angle = np.full((96, 96, 4), (0, 0, 0, 1), np.uint8), np.radians(heading_deg)
     x, y = round(48 + 30 * np.sin(angle)), round(48 - 30 * np.cos(angle))
     rgba[y - 3 : y + 3, x - 3 : x + 3, 0] = 255
-    poses, sureness = measure(towards_the_brightest_pixel, rgba, np.array([[16.0, 16, 80, 80]]), COMPACT, views)
+    poses, sureness = measure(towards_the_brightest_pixel, [rgba], [np.array([[16.0, 16, 80, 80]])], COMPACT, views)
     assert abs((np.degrees(poses[0, 0]) - heading_deg + 180) % 360 - 180) < 2
     assert poses[0, 1:].tolist() == [48, 48]
     assert sureness[0] > 0.99

@@ -19,6 +19,6 @@ def test_every_flip_and_turn_maps_back_to_the_same_window_pixels(views, side):
     rgba = np.zeros((200, 300, 4), np.uint8)
     rgba[20:50, 110:170], rgba[..., 3] = 255, 1
     rough_px = np.array([[100.0, 5, 160, 45]] * 9)  # its crop runs off the top
-    logits, found_px = refine_boxes(box_the_bright_pixels, rgba, rough_px, 1.8, side, views)
+    [(logits, found_px)] = refine_boxes(box_the_bright_pixels, [rgba], [rough_px], 1.8, side, views)
     np.testing.assert_allclose(found_px, [[110, 20, 170, 50]] * 9, atol=0.3)
     assert logits.tolist() == [1] * 9

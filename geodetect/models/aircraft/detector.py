@@ -1,4 +1,4 @@
-"""RL-CNN's stages, each fed by the one before: screen, restricted EdgeBoxes, agent, VGG."""
+"""RL-CNN's stages, each fed by the one before: screen, sieve, restricted EdgeBoxes, agent, VGG."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from geodetect.models.card import Card
 from geodetect.models.crops import padded_batch, with_alpha
 from geodetect.models.detector import Detections, Window
 from geodetect.models.raw_detections import CalibratedDetector, RawDetections, by_class, peaks
-from geodetect.models.refine import refine_boxes
+from geodetect.models.refine import Pictures, by_picture, refine_boxes
 from geodetect.models.runtime import Networks
 
 APRON_PX = 64
@@ -53,30 +53,27 @@ class AircraftDetector(CalibratedDetector):
         self.networks, self.settings = networks, RlCnnSettings(**card.settings)
 
     def raw_detections(self, windows: Sequence[Window]) -> list[dict[str, RawDetections]]:
-        return [
-            by_class(self.classify(seen, self.locate(seen, self.restrict(self.propose(seen)))), self.card.labels)
-            for seen in self.screen([with_alpha(window) for window in windows])
-        ]
+        screened = self.screen([with_alpha(window) for window in windows])
+        located = [self.locate(seen, self.restrict(self.propose(seen))) for seen in screened]
+        return [by_class(raw, self.card.labels) for raw in self.classify(screened, located)]
 
     def detect(self, windows: Sequence[Window]) -> list[Detections]:
         found = super().detect(windows)
-        return list(map(self._measured, windows, found)) if self.card.measures else found
-
-    def _measured(self, window: Window, found: Detections) -> Detections:
-        if not len(found):
+        if not (self.card.measures and any(map(len, found))):
             return found
-        poses, sureness = measure(self.networks["pose"], with_alpha(window), found.boxes_px, self.settings, POSE_VIEWS)
+        pictures, boxes_px = [with_alpha(window) for window in windows], [each.boxes_px for each in found]
+        poses, sureness = measure(self.networks["pose"], pictures, boxes_px, self.settings, POSE_VIEWS)
         poses[sureness < LEAST_SURE_NOSE, 0] = np.nan
-        return replace(found, poses=poses)
+        return [replace(each, poses=own) for each, own in zip(found, by_picture(poses, boxes_px), strict=True)]
 
-    def screen(self, pictures: Sequence[np.ndarray]) -> list[Screened]:
+    def screen(self, pictures: Pictures) -> list[Screened]:
         if not self.settings.screen:
             return [Screened(rgba, rgba[None]) for rgba in pictures]
-        answers = self.networks["screen"](padded_batch(pictures))
-        return [
-            Screened(rgba, features[None], self._spots(logits, spots_px), edges)
-            for rgba, logits, spots_px, edges, features in zip(pictures, *answers, strict=True)
-        ]
+        logits, spots_px, edges, features = self.networks["screen"](padded_batch(pictures))
+        spots = list(map(self._spots, logits, spots_px))
+        if self.settings.sieve_widths:
+            spots = self._sieved(pictures, spots)
+        return list(map(Screened, pictures, features[:, None], spots, edges))
 
     def _spots(self, logits: np.ndarray, boxes_px: np.ndarray) -> RawDetections:
         spots = peaks(logits, boxes_px, self.settings.apron_floor, max_iou=0.4)
@@ -85,6 +82,16 @@ class AircraftDetector(CalibratedDetector):
         offsets = centres[:, None] - sure_centres
         beside_sure = (np.abs(offsets) < APRON_PX).all(axis=2).any(axis=1)
         return spots.rows(beside_sure | (scores >= self.settings.spot_floor))
+
+    def _sieved(self, pictures: Pictures, spots: Sequence[RawDetections]) -> list[RawDetections]:
+        """Without the hopeless spots, which over ordinary land are nearly all, and with the sieve's logit added."""
+        settings, spots_px = self.settings.of_sieve(), [own.boxes_px for own in spots]
+        answers = refine_boxes(self.networks["sieve"], pictures, spots_px, settings.crop_span, settings.crop_px, 1)
+        scored = [
+            RawDetections(own.boxes_px, np.column_stack([own.logits, logits]))
+            for own, (logits, _) in zip(spots, answers, strict=True)
+        ]
+        return [own.rows(own.scores(None) >= settings.sieve_floor) for own in scored]
 
     def propose(self, seen: Screened) -> Candidates:
         if seen.spots is None or seen.edges is None:
@@ -110,12 +117,13 @@ class AircraftDetector(CalibratedDetector):
         located, worth = self.step(seen, proposals)
         return located.best_of_each_spot(worth)
 
-    def classify(self, seen: Screened, located: Candidates) -> RawDetections:
-        settings = self.settings
-        logits, boxes_px = refine_boxes(
-            self.networks["vgg"], seen.rgba, located.boxes_px, settings.crop_span, settings.crop_px, views=1
-        )
-        if not len(logits) and settings.classes > 1:
-            logits = np.zeros((0, 1 + settings.classes), np.float32)
-        earlier = [] if seen.spots is None else [seen.spots.logits[located.spots]]
-        return RawDetections(boxes_px, np.column_stack([*earlier, logits]))
+    def classify(self, screened: Sequence[Screened], located: Sequence[Candidates]) -> list[RawDetections]:
+        settings, found = self.settings, []
+        pictures, located_px = [seen.rgba for seen in screened], [own.boxes_px for own in located]
+        answers = refine_boxes(self.networks["vgg"], pictures, located_px, settings.crop_span, settings.crop_px, 1)
+        for seen, own, (logits, boxes_px) in zip(screened, located, answers, strict=True):
+            if not len(logits) and settings.classes > 1:
+                logits = np.zeros((0, 1 + settings.classes), np.float32)
+            earlier = [] if seen.spots is None else [seen.spots.logits[own.spots]]
+            found.append(RawDetections(boxes_px, np.column_stack([*earlier, logits])))
+        return found

@@ -1,20 +1,24 @@
 """Measures found aircraft with the pose network."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from geodetect.geometry import boxes
 from geodetect.models.aircraft.settings import RlCnnSettings
 from geodetect.models.crops import squares
-from geodetect.models.refine import VIEWS, answers_by_view
+from geodetect.models.refine import VIEWS, Pictures, answers_by_view, by_picture
 from geodetect.models.runtime import Network
 
 
 def measure(
-    network: Network, rgba: np.ndarray, boxes_px: np.ndarray, settings: RlCnnSettings, views: int
+    network: Network, pictures: Pictures, boxes_px: Sequence[np.ndarray], settings: RlCnnSettings, views: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return (n, 3) poses as `Detections` holds them, and from 0 to 1 how sure each nose is of its end."""
-    squares_px = squares(boxes_px, settings.crop_span)
-    noses, axes, sizes_px = answers_by_view(network, rgba, squares_px, settings.crop_px, views)
+    """For all boxes in turn: (n, 3) poses as `Detections` holds them, and from 0 to 1 how sure each nose is of its end."""
+    squares_px = squares(np.concatenate(boxes_px), settings.crop_span)
+    noses, axes, sizes_px = answers_by_view(
+        network, pictures, by_picture(squares_px, boxes_px), settings.crop_px, views
+    )
     noses, axes = (vectors[..., 0] + 1j * vectors[..., 1] for vectors in (noses, axes))
     for view, (mirror_x, mirror_y, swap) in enumerate(VIEWS[:views]):
         # Each is a mirroring in the line at some angle a, which takes the angle t to 2a - t.

@@ -14,6 +14,8 @@ STRIDE = 8
 class Screen(nn.Module):
     """A MobileNet cut at stride 16. Takes (batch, height, width, 4) uint8 with sides that are multiples of 32."""
 
+    outputs_for_networks = (3,)  # the features, which the agent reads
+
     def __init__(self, settings: RlCnnSettings, pretrained: bool = False) -> None:
         super().__init__()
         channels = settings.screen_channels

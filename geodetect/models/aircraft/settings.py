@@ -1,6 +1,7 @@
 """The two settings of the one RL-CNN implementation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class RlCnnSettings:
     crop_px: int = 48
     crop_span: float = 1.5  # of the box's longer side: the ground that VGG is shown
     pose_widths: tuple[int, ...] = ()  # the same for the network that measures each aircraft; empty for none
+    sieve_widths: tuple[int, ...] = ()  # and for the tiny VGG that sees every spot before the costly stages do
+    sieve_floor: float = 0.03  # a spot goes no further if the screen and the sieve together score it lower
+
+    def of_sieve(self) -> Self:
+        """The sieve is built, trained and shown its crops as a VGG with these settings."""
+        return replace(self, vgg_layers=0, vgg_widths=self.sieve_widths, vgg_reduction=64, classes=1, crop_px=32)
 
 
 COMPACT = RlCnnSettings()

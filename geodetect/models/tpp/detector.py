@@ -10,7 +10,7 @@ from geodetect.models.card import Card
 from geodetect.models.crops import padded_batch, with_alpha
 from geodetect.models.detector import Window
 from geodetect.models.raw_detections import CalibratedDetector, RawDetections, by_class, likely, peaks
-from geodetect.models.refine import refine_boxes
+from geodetect.models.refine import Pictures, refine_boxes
 from geodetect.models.runtime import Networks
 from geodetect.models.tpp.settings import PcanSettings
 
@@ -30,6 +30,29 @@ def _proposals(logits: np.ndarray, boxes_px: np.ndarray, floor: float) -> RawDet
     return RawDetections(np.array(means_px, np.float32).reshape(-1, 4), best.logits)
 
 
+class _Refining:
+    """One window's proposals, between the refiner's rounds."""
+
+    def __init__(self, plants: RawDetections, class_logits: int) -> None:
+        count = len(plants.boxes_px)
+        self.boxes_px = plants.boxes_px.copy()
+        self.logits = np.column_stack([plants.logits, np.zeros((count, 1 + class_logits))])
+        self.kept, self.settled = np.arange(count), np.zeros(count, bool)
+
+    def moving(self) -> np.ndarray:
+        return self.kept[~self.settled[self.kept]]
+
+    def take(self, verdicts: np.ndarray, better_px: np.ndarray, may_settle: bool) -> None:
+        """The refiner's answers for the rows that are `moving`."""
+        if not len(moving := self.moving()):
+            return
+        self.settled[moving] = may_settle & (boxes.iou(self.boxes_px[moving], better_px) >= SETTLED_IOU)
+        self.boxes_px[moving], self.logits[moving, 1:] = better_px, verdicts.reshape(len(moving), -1)
+        kept = self.kept[self.logits[self.kept, :2] @ [1, 0.5] > HOPELESS_LOGIT]
+        # Proposals that have converged on one plant go on as the one that PCAN was surest of.
+        self.kept = kept[boxes.nms(self.boxes_px[kept], self.logits[kept, 0], max_iou=0.6)]
+
+
 class PlantDetector(CalibratedDetector):
     def __init__(self, card: Card, networks: Networks, batch_size: int = 1) -> None:
         super().__init__(card, batch_size)
@@ -40,11 +63,12 @@ class PlantDetector(CalibratedDetector):
         settings, scale = self.settings, self.settings.input_scale
         pictures = [with_alpha(window) for window in windows]
         shrunk = [cv2.resize(p, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for p in pictures]
+        logits, found_px, *part_maps = self.networks["pcan"](padded_batch(shrunk))
+        found = [_proposals(*own, settings.proposal_floor) for own in zip(logits, found_px / scale, strict=True)]
+        if settings.refiner:
+            found = self._refined(pictures, found)
         answers = []
-        for rgba, logits, found_px, *parts in zip(pictures, *self.networks["pcan"](padded_batch(shrunk)), strict=True):
-            plants = _proposals(logits, found_px / scale, settings.proposal_floor)
-            if settings.refiner:
-                plants = self._refined(rgba, plants)
+        for rgba, plants, *parts in zip(pictures, found, *part_maps, strict=True):
             if settings.part_finder and settings.part_kinds:
                 by_kind = self._parts_of(rgba, plants.boxes_px)
             else:
@@ -64,22 +88,14 @@ class PlantDetector(CalibratedDetector):
                     by_kind[kind].append(likely(logits[..., kind], parts_px, PART_FLOOR))
         return [RawDetections(*map(np.concatenate, zip(*pieces, strict=True))) for pieces in by_kind]
 
-    def _refined(self, rgba: np.ndarray, plants: RawDetections) -> RawDetections:
-        settings, boxes_px = self.settings, plants.boxes_px.copy()
-        class_logits = settings.classes if settings.classes > 1 else 0
-        logits = np.column_stack([plants.logits, np.zeros((len(boxes_px), 1 + class_logits))])
-        kept, settled = np.arange(len(boxes_px)), np.zeros(len(boxes_px), bool)
+    def _refined(self, pictures: Pictures, plants: Sequence[RawDetections]) -> list[RawDetections]:
+        settings = self.settings
+        states = [_Refining(own, settings.classes if settings.classes > 1 else 0) for own in plants]
         for done, views in enumerate(settings.refiner_views):
-            moving = kept[~settled[kept]]
-            if not len(moving):
-                break
-            before_px = boxes_px[moving]
-            verdicts, boxes_px[moving] = refine_boxes(
-                self.networks["refiner"], rgba, before_px, settings.refiner_span, settings.refiner_crop_px, views
+            moving_px = [state.boxes_px[state.moving()] for state in states]
+            answers = refine_boxes(
+                self.networks["refiner"], pictures, moving_px, settings.refiner_span, settings.refiner_crop_px, views
             )
-            logits[moving, 1:] = verdicts.reshape(len(moving), -1)
-            settled[moving] = (done > 0) & (boxes.iou(before_px, boxes_px[moving]) >= SETTLED_IOU)
-            kept = kept[logits[kept, :2] @ [1, 0.5] > HOPELESS_LOGIT]
-            # Proposals that have converged on one plant go on as the one that PCAN was surest of.
-            kept = kept[boxes.nms(boxes_px[kept], logits[kept, 0], max_iou=0.6)]
-        return RawDetections(boxes_px, logits).rows(kept)
+            for state, (verdicts, better_px) in zip(states, answers, strict=True):
+                state.take(verdicts, better_px, may_settle=done > 0)
+        return [RawDetections(state.boxes_px, state.logits).rows(state.kept) for state in states]
