@@ -108,7 +108,8 @@ def neighbours(first_deg: np.ndarray, second_deg: np.ndarray, within_m: float | 
     copied = np.concatenate([placed[1], at_edge])
     copies = np.vstack([second_deg[placed[1]], beside(second_deg[at_edge], -second_deg[at_edge, 0])])
     found = overlapping(reach, copies)
-    first, second = np.unique([placed[0][found[0]], copied[found[1]]], axis=1)
+    # Each pair as one number, which sorts many times as fast.
+    first, second = np.divmod(np.unique(placed[0][found[0]] * len(second_deg) + copied[found[1]]), len(second_deg))
     corner, scale = np.tile(first_deg[first, :2], 2), np.tile(metres_per_degree(first_deg)[first], 2)
     second_m = (beside(second_deg[second], corner[:, 0]) - corner) * scale
     pairs = Pairs(first, second, (first_deg[first] - corner) * scale, second_m)

@@ -38,11 +38,6 @@ def _as_text(cell: object) -> str | None:
     return cell.isoformat() if isinstance(cell, date) else None if cell is None else str(cell)
 
 
-def rows_of(table: pandas.DataFrame) -> list[Cells]:
-    names = list(table.columns)
-    return [dict(zip(names, row, strict=True)) for row in zip(*(cells_of(table[name]) for name in names), strict=True)]
-
-
 def are_one_time(first: object, second: object) -> bool:
     """A GIS writes the same time in its own way."""
     try:

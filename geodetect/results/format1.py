@@ -7,7 +7,6 @@ import pandas
 from pyproj import CRS
 
 from geodetect.models.card import names_a_vehicle
-from geodetect.models.loading import TARGETS, bundled_path, read_card
 from geodetect.results.measures import measures
 from geodetect.results.result import SceneFacts, Target, geometries
 from geodetect.results.schema import SIZE_FIELDS, VIEW_FIELDS
@@ -30,6 +29,8 @@ def target_of(finds: pandas.DataFrame, scenes: pandas.DataFrame, part_labels: tu
     unreviewed = found["label"][found["verdict"].isna()]
     labels = tuple((unreviewed if unreviewed.notna().any() else found["label"]).value_counts().index[:1])
     has_poses = "span_m" in finds and bool(finds["span_m"].notna().any())
+    from geodetect.models.loading import TARGETS, bundled_path, read_card  # slow to import, and seldom needed
+
     if bundled := sorted(names.intersection(TARGETS)):
         return replace(Target.of(read_card(bundled_path(bundled[0]))), part_labels=part_labels, measures=has_poses)
     gsd_m = float(np.fmax.reduce(scenes["gsd_m"].to_numpy(float), initial=1.0))

@@ -35,6 +35,7 @@ class Row:
     has_notes: bool = False  # a field of the user's has a value
     entry: Entry | None = None
     edited: set[str] = field(default_factory=set)  # the editable fields that hold the user's value
+    is_in_place: bool = False  # its entry is stored, and has its table, fid and anchor
 
     @property
     def is_touched(self) -> bool:
@@ -64,7 +65,8 @@ def read_rows(database: Database, schema: Schema, layers: Iterable[LayerFields])
             row.edited = {name for name in editable if row.cells.get(name) is not None}
         else:
             written = row.entry.cells
-            row.edited = {name for name in editable if name in row.cells and _differs(row.cells[name], written, name)}
+            unequal = (name for name in editable if name in row.cells and row.cells[name] != written.get(name))
+            row.edited = {name for name in unequal if _differs(row.cells[name], written, name)}
             row.edited.update(written.get(_EDITED, ()))
     gone = [Row(entry.table, None, dict(entry.cells), entry=entry) for entry in deleted]
     return sorted(rows + gone, key=lambda row: row.entry is None)
@@ -99,10 +101,16 @@ def _entries_of(database: Database, table: str) -> list[Entry]:
 
 def _link(rows: list[Row], entries: list[Entry], anchor: Sequence[str]) -> list[Entry]:
     """Give each row its entry, and return those left over. A program that rewrites a layer renumbers its rows."""
-    for by_place, by_anchor in ((True, True), (False, True), (True, False)):
+    in_place = {(entry.table, entry.fid, *map(entry.cells.get, anchor)): entry for entry in reversed(entries)}
+    for row in rows:
+        row.entry = in_place.get((row.table, row.fid, *map(row.cells.get, anchor)))
+        row.is_in_place = row.entry is not None and row.entry.number is not None
+    linked = {id(row.entry) for row in rows}
+    entries = [entry for entry in entries if id(entry) not in linked]
+    for by_place in (False, True) if entries else ():
 
-        def key_of(item: Row | Entry, by_place: bool = by_place, by_anchor: bool = by_anchor) -> tuple:
-            return by_place and (item.table, item.fid), by_anchor and tuple(map(item.cells.get, anchor))
+        def key_of(item: Row | Entry, by_place: bool = by_place) -> tuple:
+            return (item.table, item.fid) if by_place else tuple(map(item.cells.get, anchor))
 
         waiting = defaultdict(list)
         for entry in reversed(entries):
@@ -111,8 +119,6 @@ def _link(rows: list[Row], entries: list[Entry], anchor: Sequence[str]) -> list[
             if row.entry is None and (fitting := waiting.get(key_of(row))):
                 row.entry = fitting.pop()
         entries = [entry for left in waiting.values() for entry in left]
-        if not entries:
-            break
     return sorted(entries, key=lambda entry: entry.number or 0)
 
 

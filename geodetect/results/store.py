@@ -136,7 +136,7 @@ class Store:
 
     def _table(self, name: str, kinds: dict[str, str], crs: CRS | None) -> pandas.DataFrame:
         layer = self._layers[name]
-        table = _typed({field: [row.cells.get(field) for row in layer.rows] for field in kinds}, kinds)
+        table = _typed({field: layer.cells(field).tolist() for field in kinds}, kinds)
         table["geometry"] = layer.shapes([row.cells["geometry"] for row in layer.rows], crs)
         return table[np.array([row.fid is not None for row in layer.rows], bool)].reset_index(drop=True)
 
@@ -144,7 +144,7 @@ class Store:
         """Only to name the rows by."""
         layer = self._layers[name]
         fields = [field for field in layer.layers[name].columns if not layer.schema.owns(field)]
-        cells = {field: [row.cells.get(field) for row in layer.rows] for field in fields}
+        cells = {field: layer.cells(field) for field in fields}
         return pandas.DataFrame(cells, range(len(layer.rows)), dtype=object)
 
     def _zones_in_counts(self, crs: CRS | None) -> Areas | None:

@@ -44,10 +44,10 @@ def read_finds(layer: StoredLayer, part_labels: Iterable[str], crs: CRS | None, 
         if name == "id":  # which is ours, whatever has been typed over it
             return [(row.entry.cells if row.entry else row.cells).get(name) for row in rows]
         if name == "review":
-            return [row.cells.get(name) or _verdict_by_pasting(row) for row in rows]
-        return [row.cells.get(name) for row in rows]
+            return [cell or _verdict_by_pasting(row) for cell, row in zip(layer.cells(name), rows, strict=True)]
+        return layer.cells(name).tolist()
 
-    finds = finds_table(values_of, layer.shapes([row.cells["geometry"] for row in rows], crs), part_labels, place)
+    finds = finds_table(values_of, layer.shapes(layer.cells("geometry").tolist(), crs), part_labels, place)
     is_ours = np.array([row.entry is not None for row in rows], bool)
     is_detection = np.array([row.table == "detections" for row in rows], bool)
     is_moved = np.array(["geometry" in row.edited for row in rows], bool)

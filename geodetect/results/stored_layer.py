@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas
@@ -14,13 +15,13 @@ from geodetect.geometry.geodesy import reprojected
 from geodetect.geometry.matching import greedy_match
 from geodetect.geometry.spatial_index import overlapping
 from geodetect.results import format1, geopackage, ledger
-from geodetect.results.cells import cells_of, rows_of, type_of
+from geodetect.results.cells import cells_of, type_of
 from geodetect.results.geopackage import Database, quoted
 from geodetect.results.layer_edits import LayerEdits
 from geodetect.results.layer_fields import LayerFields
 from geodetect.results.ledger import Row
 from geodetect.results.result import NEW
-from geodetect.results.schema import PRIVATE, Schema
+from geodetect.results.schema import IS_DELETED, PRIVATE, TABLE, Schema
 
 _SAME_IOU = 0.3
 
@@ -39,6 +40,17 @@ class StoredLayer:
     @cached_property
     def rows(self) -> list[Row]:
         return ledger.read_rows(self._database, self.schema, self.layers.values())
+
+    @cached_property
+    def _cells_by_field(self) -> dict[str, np.ndarray]:
+        """In one pass over the rows, which is several times as fast as a pass for each field."""
+        names = list(set[str]().union(*(row.cells for row in self.rows)))
+        cells = chain.from_iterable(map(row.cells.get, names) for row in self.rows)
+        return dict(zip(names, np.fromiter(cells, object).reshape(len(self.rows), len(names)).T, strict=True))
+
+    def cells(self, name: str) -> np.ndarray:
+        """A field of ours: one value for each row, or None."""
+        return self._cells_by_field[name] if name in self._cells_by_field else np.full(len(self.rows), None)
 
     def foreign_tables(self) -> list[str]:
         """The user's own layers that have one of our names."""
@@ -180,6 +192,21 @@ class StoredLayer:
         edits = LayerEdits(self._database, self.schema, self.layers)
         for index in np.setdiff1d(np.arange(len(self.rows)), partners).tolist() if retires_others else ():
             edits.retire(self.rows[index])
-        for cells, index in zip(rows_of(table), partners.tolist(), strict=True):
-            edits.put(cells, None if index == NEW else self.rows[index])
+        wanted = {name: np.fromiter(cells_of(table[name]), object) for name in table.columns}
+        due = ~self._are_up_to_date(wanted, partners)
+        for index, *values in zip(partners[due].tolist(), *(cells[due] for cells in wanted.values()), strict=True):
+            edits.put(dict(zip(wanted, values, strict=True)), None if index == NEW else self.rows[index])
         edits.finish()
+
+    def _are_up_to_date(self, wanted: dict[str, np.ndarray], partners: np.ndarray) -> np.ndarray:
+        """Which partners hold the wanted cells already, and so do their entries. After a review, nearly all do."""
+        are_same = np.zeros(len(partners), bool)
+        is_untouched = np.array([row.is_in_place and not row.edited for row in self.rows], bool)
+        rows = np.flatnonzero(np.isin(partners, np.flatnonzero(is_untouched)))
+        stored = {TABLE: np.array([row.table for row in self.rows], object), IS_DELETED: np.zeros(len(self.rows), bool)}
+        are_same[rows] = True
+        for name, cells in wanted.items():
+            if name.startswith(PRIVATE) and name not in stored:  # only the entry has it
+                return np.zeros(len(partners), bool)
+            are_same[rows] &= stored.get(name, self.cells(name))[partners[rows]] == cells[rows]
+        return are_same

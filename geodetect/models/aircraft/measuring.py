@@ -14,7 +14,7 @@ from geodetect.models.runtime import Network
 def measure(
     network: Network, pictures: Pictures, boxes_px: Sequence[np.ndarray], settings: RlCnnSettings, views: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For all boxes in turn: (n, 3) poses as `Detections` holds them, and from 0 to 1 how sure each nose is of its end."""
+    """For all boxes in turn: poses as `Detections` holds them, and from 0 to 1 how sure each nose is of its end."""
     squares_px = squares(np.concatenate(boxes_px), settings.crop_span)
     noses, axes, sizes_px = answers_by_view(
         network, pictures, by_picture(squares_px, boxes_px), settings.crop_px, views
