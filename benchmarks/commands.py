@@ -43,6 +43,11 @@ def commands(own: Path) -> Iterator[tuple[str, list[object]]]:
     yield "refresh", [GEODETECT, "refresh", results[0]]
     yield "changes", [GEODETECT, "changes", *results, *output]
     yield "changes with a report", [GEODETECT, "changes", *results, *output, "--report", own / "changes.html"]
+    for suffix in (".html", ".xlsx", ".kmz", ".coco.json", ".fgb"):
+        exporting = ["export", results[1], "-o", own / f"export{suffix}", "--overwrite", "--progress", "none"]
+        yield f"export, {suffix}", [GEODETECT, *exporting]
+    call = "import sys, geodetect; geodetect.refresh(sys.argv[1])"
+    yield "refresh in Python", [sys.executable, "-c", call, results[1]]
     # The training itself takes as long as it is told to, so the run ends where it would begin.
     call = "import sys, geodetect, geodetect.learning.user_training as t; t._trained = lambda *_: sys.exit(); "
     call += "geodetect.train(*sys.argv[1:])"

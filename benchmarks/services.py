@@ -3,8 +3,9 @@
 Run: python -m benchmarks.services [--sites 1000] [--latency 0.1] [--stand-in SECONDS]
 
 The server repeats a drawn picture. Fetching alone is the first 600 of the same tiles through the same client, scaled to
-all of them. Scanning alone is the same command on a full cache. A stand-in for the model waits so long for each window,
-and leaves the cores free. A site takes about 23 tiles, so at 100 ms 1,000 sites cannot take under six minutes.
+all of them. Scanning alone is the same command for a tenth of the sites on a full cache, scaled likewise. A stand-in
+for the model waits so long for each window, and leaves the cores free. A site takes about 23 tiles, so at 100 ms 1,000
+sites cannot take under six minutes.
 """
 
 import argparse
@@ -148,7 +149,7 @@ def main() -> None:
         sys.exit(command_with_stand_in(given.stand_in, given.command))
     if given.serve:
         return serve(given.serve, given.latency)
-    sites, few = sites_on_the_globe(given.sites), max(given.sites // 10, 1)
+    sites, few = sites_on_the_globe(given.sites), max(given.sites // 10, 2)
     with tempfile.TemporaryDirectory() as name, tile_server(log := Path(name, "log"), given.latency) as address:
         os.environ.update(GEODETECT_CACHE=f"{name}/cache", no_proxy="127.0.0.1")
         stand_in = [sys.executable, "-m", __spec__.name, "--stand-in", given.stand_in, "--command"]
@@ -156,20 +157,21 @@ def main() -> None:
         whole, whole_cpu_s = run_inventory(command, sites, Path(name, "whole.gpkg"))
         requested = log.read_text().split()
         cache_mib = sum(file.stat().st_size for file in Path(name, "cache").rglob("*")) / 2**20
-        scanning, scanning_cpu_s = run_inventory(command, sites, Path(name, "cached.gpkg"))
-        again, _ = run_inventory(command, sites, Path(name, "cached.gpkg"))
+        again, _ = run_inventory(command, sites, Path(name, "whole.gpkg"))
         small, _ = run_inventory(command, sites[:few], Path(name, "few.gpkg"))
+        start_up_s = run_inventory(command, sites[:1], Path(name, "one.gpkg"))[0].seconds
         repeated = len(log.read_text().split()) - len(requested)
         sample = requested[:TIMED_ALONE]
         fetching_s = in_helper(fetching_alone_s, address, sample) * len(requested) / len(sample)
-    needed, slower_s = tiles_needed(sites, requested), max(fetching_s, scanning.seconds)
+    scanning_s = start_up_s + (small.seconds - start_up_s) * (len(sites) - 1) / (few - 1)
+    needed, slower_s = tiles_needed(sites, requested), max(fetching_s, scanning_s)
     print(f"{len(sites):,} sites, {given.latency * 1000:.0f} ms a tile, {os.cpu_count()} cores")
     print(
         f"  requests                {len(requested):7,}     {len(requested) / needed:.2f}x the {needed:,} tiles needed"
     )
     print(f"  requests of later runs  {repeated:7,}     with {cache_mib:,.0f} MiB in the cache")
     print(f"  fetching alone          {fetching_s:7.1f} s")
-    print(f"  scanning alone          {scanning.seconds:7.1f} s   {scanning_cpu_s:.1f} s of CPU")
+    print(f"  scanning alone          {scanning_s:7.1f} s")
     print(f"  geodetect inventory     {whole.seconds:7.1f} s   {whole_cpu_s:.1f} s of CPU")
     print(f"    against the slower    {whole.seconds / slower_s:7.2f}x")
     print(f"  again, nothing changed  {again.seconds:7.1f} s")

@@ -17,7 +17,7 @@ def prepare(folder: Path) -> tuple[dict[str, tuple[Path, float]], dict[str, tupl
     from benchmarks.large_scenes import GSD_M, airports, region
     from geodetect.models.loading import TARGETS, bundled_path, read_card
 
-    kinds = {"region": (region, 20_480), "dense airport": (airports, 5120), "one window": (airports, 1792)}
+    kinds = {"one window": (airports, 1792), "region": (region, 20_480), "dense airport": (airports, 5120)}
     scenes = {
         name: (make(folder / f"{make.__name__}-{side}.tif", data_folder(), side), (side * GSD_M / 1000) ** 2)
         for name, (make, side) in kinds.items()
@@ -48,14 +48,16 @@ def main() -> None:
     if not all((given.folder / model).exists() for model in PEER_MODELS.values()):
         timed([*peer, given.folder])
     scenes, targets = in_helper(prepare, given.folder)
-    print("| scene | process | seconds | peak MiB | km2 a second |\n|---|---|---|---|---|")
+    print("| scene | process | seconds | less one window | peak MiB | km2 a second |\n|---|---|---|---|---|---|")
+    start_up_s: dict[str, float] = {}  # by contender: its time for the first scene, of one window
     for scene_name, (scene, km2) in scenes.items():
         named = dict(contenders(scene, targets, peer, given.folder))
         # In turns, so that a spell in which the machine is slow falls on all alike.
         rounds = [{name: run_once() for name, run_once in named.items()} for _ in range(given.rounds)]
         for name in named:
             run = sorted((runs[name] for runs in rounds), key=lambda run: run.seconds)[given.rounds // 2]
-            figures = f"{run.seconds:.2f} | {run.peak_mib:.0f} | {km2 / run.seconds:.1f}"
+            running_s = run.seconds - start_up_s.setdefault(name, run.seconds)
+            figures = f"{run.seconds:.2f} | {running_s:.2f} | {run.peak_mib:.0f} | {km2 / run.seconds:.1f}"
             print(f"| {scene_name} | {name} | {figures} |", flush=True)
 
 

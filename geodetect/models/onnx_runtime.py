@@ -26,7 +26,7 @@ def cpu_options(threads: int | None = None) -> onnxruntime.SessionOptions:
 
 class OnnxNetwork:
     def __init__(self, model: ModelFile, name: str, threads: int | None = None) -> None:
-        graph = model.graphs[name]
+        self.name, graph = name, model.graphs[name]
         options = cpu_options(threads)
         weights = [model.weights[f"{name}.{key}"].astype(np.float32) for key in graph.weight_names]
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights]

@@ -3,8 +3,9 @@
 GDAL can do this too, but 3.10 then leaks about as much memory as it reads.
 """
 
-from itertools import product
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
@@ -12,7 +13,10 @@ import rasterio
 import simplejpeg
 from rasterio.errors import RasterioIOError
 
+from geodetect.cores import CORES
+
 FACTORS = (2, 4, 8)
+_THREADS = max(1, CORES // 2)  # the model has the other cores
 
 
 def has_jpeg_blocks(dataset: rasterio.DatasetReader) -> bool:
@@ -34,23 +38,38 @@ def read_reduced(dataset: rasterio.DatasetReader, factor: int, span: tuple[int, 
     rows, columns = range(top // height, -(-bottom // height)), range(left // width, -(-right // width))
     tables = bytes.fromhex(dataset.get_tag_item("JPEGTABLES", "TIFF", 1) or "")
     rgb = np.zeros((len(rows) * height, len(columns) * width, 3), np.uint8)
-    with Path(dataset.name).open("rb") as file:
-        for (y, row), (x, column) in product(enumerate(rows), enumerate(columns)):
-            offset, size = (
-                int(dataset.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", 1) or 0) for item in ("OFFSET", "SIZE")
-            )
-            if not size:  # a sparse file, whose missing blocks are nodata
-                rgb[y * height : (y + 1) * height, x * width : (x + 1) * width] = dataset.nodata or 0
+
+    def decode_row(row: int, streams: list[bytes | None]) -> None:
+        for x, (column, stream) in enumerate(zip(columns, streams, strict=True)):
+            place = rgb[(row - rows.start) * height :, x * width :][:height, :width]
+            if stream is None:  # a sparse file, whose missing blocks are nodata
+                place[:] = nodata
                 continue
-            file.seek(offset)
-            data = file.read(min(size, 8 * width * height * factor**2 + 4096))
             # The tables' end marker and the block's start marker go.
-            block = _decoded(tables[:-2] + data[2:] if tables else data, factor) if len(data) == size else None
+            block = _decoded(tables[:-2] + stream[2:] if tables else stream, factor)
             if block is None or block.shape[0] > height or block.shape[1] > width:
                 raise RasterioIOError(f"the JPEG block in column {column}, row {row} cannot be decoded")
-            rgb[y * height : y * height + block.shape[0], x * width : x * width + block.shape[1]] = block
+            place[: block.shape[0], : block.shape[1]] = block
+
+    most_bytes, nodata = 8 * width * height * factor**2 + 4096, dataset.nodata or 0
+    with Path(dataset.name).open("rb") as file, ThreadPoolExecutor(_THREADS, "geodetect-jpeg") as pool:
+        streams = ([_stored(dataset, file, column, row, most_bytes) for column in columns] for row in rows)
+        list(pool.map(decode_row, rows, streams))
     wanted = rgb[top % height :, left % width :][: bottom - top, : right - left]
     return np.stack(cv2.split(wanted))
+
+
+def _stored(dataset: rasterio.DatasetReader, file: IO[bytes], column: int, row: int, most_bytes: int) -> bytes | None:
+    """None for a block that the file leaves out."""
+    offset, size = (
+        int(dataset.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", 1) or 0) for item in ("OFFSET", "SIZE")
+    )
+    if not size:
+        return None
+    file.seek(offset)
+    if len(stream := file.read(min(size, most_bytes))) != size:
+        raise RasterioIOError(f"the JPEG block in column {column}, row {row} is cut short, or too long")
+    return stream
 
 
 def _decoded(stream: bytes, factor: int) -> np.ndarray | None:
