@@ -1,22 +1,16 @@
 """The recipe for the bundled aircraft model. Stages, in order: screen, sieve, agent, vgg, pose, bundle."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 
 from examples.drawing import draw_airfield
-from geodetect.learning.calibration import scores_of
 from geodetect.learning.cards import rlcnn_card, with_size_limits
-from geodetect.learning.data.images import LabelledImage
 from geodetect.learning.data.sampler import Sampler
 from geodetect.learning.trainer import Trainer
 from geodetect.models.aircraft.settings import COMPACT, RlCnnSettings
 from geodetect.models.card import Card
-from geodetect.models.file import ModelFile
-from geodetect.models.loading import detector_for
-from geodetect.models.onnx_runtime import onnx_networks
 from geodetect.models.torch_runtime import TorchNetwork
 from training import poses
 from training.data import FIRST_DRAWN_SEED, NAMES, TERMS, as_image, read_split
@@ -69,13 +63,6 @@ def with_poses(sampler: Sampler, trainer: Trainer) -> Sampler:
     return Sampler(images)
 
 
-def with_threshold(model: ModelFile, threshold: float, validation: Sequence[LabelledImage]) -> ModelFile:
-    """A region has far more land for each aircraft than the validation set, so the best F1 there is too lenient."""
-    card = replace(model.card, threshold=threshold)
-    scores = scores_of(detector_for(card, onnx_networks(model)), validation)
-    return replace(model, card=replace(card, scores={"aircraft": scores}))
-
-
 def main() -> None:
     parser = stage_parser("aircraft", ["screen", "sieve", "agent", "vgg", "pose", "bundle"])
     parser.add_argument("--without", help="a source to leave out, of training and of validation")
@@ -88,8 +75,8 @@ def main() -> None:
     if given.stage == "bundle":
         validation = read_split(given.data, "aircraft", "validation") + read_split(given.data, "land", "validation")
         validation = [image for image in validation if image.source != given.without]
-        model = trainer.finish(validation)
-        save(with_threshold(model, given.threshold, validation) if given.threshold else model, given.work)
+        # A region has far more land for each aircraft than the validation set, so the best F1 there is too lenient.
+        save(trainer.finish(validation, threshold=given.threshold), given.work)
     else:
         fit(given, trainer, with_poses(sampler, trainer) if given.stage == "pose" else sampler)
 

@@ -56,8 +56,11 @@ def seen_by(detector: CalibratedDetector, images: Sequence[LabelledImage]) -> li
     return [(image, raw_detections_in(detector, image)) for image in images]
 
 
-def calibrated(detector: CalibratedDetector, seen: Sequence[Seen]) -> Card:
-    """The detector's card with calibration, thresholds, reported parts and validation scores filled in."""
+def calibrated(detector: CalibratedDetector, seen: Sequence[Seen], threshold: float | None = None) -> Card:
+    """The detector's card with calibration, thresholds, reported parts and validation scores filled in.
+
+    Without a `threshold`, the one with the best F1 is taken.
+    """
     card, calibration, overlaps = detector.card, {}, {}
     for label, name in enumerate(card.trained_labels):
         if found := _found(detector, seen, label):
@@ -66,7 +69,8 @@ def calibrated(detector: CalibratedDetector, seen: Sequence[Seen]) -> Card:
             logits = np.concatenate([raw.logits for _, raw in found])
             calibration[name] = fit_logistic(logits[raw.rows], raw.hits, earlier)
             overlaps[name] = _overlaps(found, label, calibration[name])
-    threshold = best_threshold(metrics.ranked(metrics.Overlaps.joined([overlaps[name] for name in card.labels])))
+    if threshold is None:
+        threshold = best_threshold(metrics.ranked(metrics.Overlaps.joined([overlaps[name] for name in card.labels])))
     thresholds = {
         name: threshold if name in card.labels else best_threshold(metrics.ranked(own))
         for name, own in overlaps.items()

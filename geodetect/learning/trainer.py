@@ -128,7 +128,9 @@ class Trainer:
         record.replace(record.with_suffix(".json"))
         checkpoint.unlink(missing_ok=True)
 
-    def finish(self, validation: Sequence[LabelledImage], folds: Sequence[Seen] = ()) -> ModelFile:
+    def finish(
+        self, validation: Sequence[LabelledImage], folds: Sequence[Seen] = (), threshold: float | None = None
+    ) -> ModelFile:
         """Export the networks, and calibrate them as users will run them.
 
         Where they have learnt every labelled site, `folds` are what other runs saw on the sites that each held out.
@@ -139,4 +141,4 @@ class Trainer:
         samples = [image.window(self.card.gsd_m) for image in chosen]
         model = exported(replace(self.card, recipe=recipe), self.networks, samples)
         detector = detector_for(model.card, onnx_networks(model))
-        return replace(model, card=calibrated(detector, [*seen_by(detector, validation), *folds]))
+        return replace(model, card=calibrated(detector, [*seen_by(detector, validation), *folds], threshold))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnx.helper import make_node
 
 from geodetect.models.onnx_runtime import onnxruntime
 
@@ -33,6 +34,7 @@ def quantized(model: onnx.ModelProto, batches: Sequence[np.ndarray]) -> onnx.Mod
         onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
         kernels, model = _hidden_kernels(model.graph), onnx.load(folded)
         _add_empty_band(model.graph)
+        _normalise_in_fours(model.graph)
         onnx.save(model, folded)
         logging.disable(logging.WARNING)  # it advises, on the root logger, the folding that has just been done
         try:
@@ -68,6 +70,19 @@ def _add_empty_band(graph: onnx.GraphProto) -> None:
     del graph.value_info[:]
 
 
+def _normalise_in_fours(graph: onnx.GraphProto) -> None:
+    """The same product on four pixels a row, which fills the processor's vectors and takes half the time."""
+    place, product = next((place, node) for place, node in enumerate(graph.node) if node.op_type == "MatMul")
+    (pixels, matrix_name), (normalised,) = product.input, product.output
+    matrix = next(tensor for tensor in graph.initializer if tensor.name == matrix_name)
+    matrix.CopyFrom(numpy_helper.from_array(np.kron(np.eye(4, dtype="f"), numpy_helper.to_array(matrix)), matrix_name))
+    graph.initializer.append(numpy_helper.from_array(np.array([-1, 16], np.int64), "four_pixels_a_row"))
+    product.input[0], product.output[0] = "pixel_rows", "normalised_rows"
+    graph.node.insert(place + 1, make_node("Reshape", ["normalised_rows", "pixels_shape"], [normalised]))
+    graph.node.insert(place, make_node("Reshape", [pixels, "four_pixels_a_row"], ["pixel_rows"]))
+    graph.node.insert(place, make_node("Shape", [pixels], ["pixels_shape"]))
+
+
 def _with_followers(graph: onnx.GraphProto, convolutions: set[str]) -> list[str]:
     chosen, integers = [], set[str]()
     for node in graph.node:
@@ -95,5 +110,5 @@ def _derive_kernels(graph: onnx.GraphProto, kernels: Mapping[str, tuple[str, np.
         steps = np.divide((own**2).sum(axis=1), shared, out=np.full(len(own), 1e9), where=shared != 0)
         tensor.CopyFrom(numpy_helper.from_array(kernel, name))
         graph.initializer.append(numpy_helper.from_array(steps.astype(np.float32), f"{name}_steps"))
-        rounding = onnx.helper.make_node("QuantizeLinear", [name, f"{name}_steps", zero_name], [integer_name], axis=0)
+        rounding = make_node("QuantizeLinear", [name, f"{name}_steps", zero_name], [integer_name], axis=0)
         graph.node.insert(0, rounding)

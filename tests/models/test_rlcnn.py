@@ -5,10 +5,13 @@ import numpy as np
 import torch
 
 from geodetect.geometry import boxes
+from geodetect.learning.cards import rlcnn_card
 from geodetect.models.aircraft.actions import ACTIONS, STOP, acted, locate
 from geodetect.models.aircraft.agent import sampled
+from geodetect.models.aircraft.detector import AircraftDetector
 from geodetect.models.aircraft.proposals import EDGE_STRIDE, proposals_at_spots, proposals_in_window, within_limits
-from geodetect.models.aircraft.settings import PAPER
+from geodetect.models.aircraft.settings import COMPACT, PAPER
+from geodetect.models.detector import Window
 
 
 def test_five_actions_keep_three_quarters_and_the_sixth_keeps_all():
@@ -59,3 +62,26 @@ def test_without_a_screen_edgeboxes_searches_the_pictures_own_edges():
 def test_restriction_drops_boxes_too_small_too_large_or_too_long():
     sizes = np.array([[40, 50], [15, 25], [150, 170], [30, 70]])
     assert within_limits(boxes.around(np.zeros((4, 2)), sizes), PAPER).tolist() == [True, False, False, False]
+
+
+def test_only_the_spots_that_pass_the_sieve_reach_vgg_and_every_stage_scores_them():
+    spots_px = np.array([[10, 10, 40, 40], [100, 100, 130, 130]], np.float32)
+    rgb = np.zeros((160, 160, 3), np.uint8)
+    rgb[100:130, 100:130] = 255
+    shown = []
+
+    def screen(rgba):
+        return np.ones((1, 2), np.float32), spots_px[None], np.zeros((1, 80, 80), np.float32), np.zeros((1, 1))
+
+    def sieve(crops):
+        return np.where(crops[:, 16, 16, 0], 2.0, -20.0), np.zeros((len(crops), 4))
+
+    def vgg(crops):
+        shown.extend(crops)
+        return np.full(len(crops), 3.0), np.tile([8, 8, 40, 40], (len(crops), 1))
+
+    networks = {"screen": screen, "sieve": sieve, "agent": lambda _, boxes_px: (boxes_px, 0), "vgg": vgg}
+    card = rlcnn_card("aircraft", 1.0, replace(COMPACT, sieve_widths=(8,)))
+    found = AircraftDetector(card, networks).raw_detections([Window.all_valid(rgb)])[0]["aircraft"]
+    assert len(shown) == 1 and found.logits.tolist() == [[1, 2, 3]]
+    np.testing.assert_allclose(found.boxes_px, spots_px[1:], atol=0.01)
