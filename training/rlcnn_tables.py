@@ -53,7 +53,9 @@ def bypassed(detector: AircraftDetector, seen: Screened, stages: dict[str, Candi
     }
     return {
         **{name: detector.classify([seen], [given])[0] for name, given in for_vgg.items()},
-        "no VGG: the agent's box, the spot's score": RawDetections(located.boxes_px, seen.spots.logits[located.spots]),
+        "no VGG: the agent's box, the screen's score": RawDetections(
+            located.boxes_px, seen.spots.logits[located.spots]
+        ),
         "screen and sieve alone": seen.spots,
     }
 
@@ -67,8 +69,8 @@ def print_tables(detector: AircraftDetector, images: Sequence[LabelledImage]) ->
         for name, candidates in stages.items():
             proposals[name].append(overlaps_in(image, candidates.boxes_px, np.ones(len(candidates.spots))))
         for name, found in bypassed(detector, seen, stages).items():
-            *weights, bias = card.calibration[card.labels[0]]
-            scores = found.scores([*weights[: found.logits.shape[1]], bias])  # VGG's logit, if any, is the last
+            # The calibration is for two logits; the screen's alone ranks the same with or without one.
+            scores = found.scores(card.calibration[card.labels[0]] if found.logits.shape[1] == 2 else None)
             kept = boxes.nms(found.boxes_px, scores, card.duplicate_iou, card.duplicate_cover)
             overlaps = overlaps_in(image, found.boxes_px[kept].clip(0, whole), scores[kept])
             results[name].append(overlaps)

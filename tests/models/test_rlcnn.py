@@ -64,7 +64,7 @@ def test_restriction_drops_boxes_too_small_too_large_or_too_long():
     assert within_limits(boxes.around(np.zeros((4, 2)), sizes), PAPER).tolist() == [True, False, False, False]
 
 
-def test_only_the_spots_that_pass_the_sieve_reach_vgg_and_every_stage_scores_them():
+def test_only_the_spots_that_pass_the_sieve_reach_vgg():
     spots_px = np.array([[10, 10, 40, 40], [100, 100, 130, 130]], np.float32)
     rgb = np.zeros((160, 160, 3), np.uint8)
     rgb[100:130, 100:130] = 255
@@ -83,5 +83,5 @@ def test_only_the_spots_that_pass_the_sieve_reach_vgg_and_every_stage_scores_the
     networks = {"screen": screen, "sieve": sieve, "agent": lambda _, boxes_px: (boxes_px, 0), "vgg": vgg}
     card = rlcnn_card("aircraft", 1.0, replace(COMPACT, sieve_widths=(8,)))
     found = AircraftDetector(card, networks).raw_detections([Window.all_valid(rgb)])[0]["aircraft"]
-    assert len(shown) == 1 and found.logits.tolist() == [[1, 2, 3]]
+    assert len(shown) == 1 and found.logits.tolist() == [[1, 3]]
     np.testing.assert_allclose(found.boxes_px, spots_px[1:], atol=0.01)

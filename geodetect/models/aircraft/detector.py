@@ -12,7 +12,7 @@ from geodetect.models.aircraft.settings import RlCnnSettings
 from geodetect.models.card import Card
 from geodetect.models.crops import padded_batch, with_alpha
 from geodetect.models.detector import Detections, Window
-from geodetect.models.raw_detections import CalibratedDetector, RawDetections, by_class, peaks
+from geodetect.models.raw_detections import CalibratedDetector, RawDetections, by_class, peaks, sigmoid
 from geodetect.models.refine import Pictures, by_picture, refine_boxes
 from geodetect.models.runtime import Networks
 
@@ -84,14 +84,13 @@ class AircraftDetector(CalibratedDetector):
         return spots.rows(beside_sure | (scores >= self.settings.spot_floor))
 
     def _sieved(self, pictures: Pictures, spots: Sequence[RawDetections]) -> list[RawDetections]:
-        """Without the hopeless spots, which over ordinary land are nearly all, and with the sieve's logit added."""
+        """Without the hopeless spots, which over ordinary land are most."""
         settings, spots_px = self.settings.of_sieve(), [own.boxes_px for own in spots]
         answers = refine_boxes(self.networks["sieve"], pictures, spots_px, settings.crop_span, settings.crop_px, 1)
-        scored = [
-            RawDetections(own.boxes_px, np.column_stack([own.logits, logits]))
+        return [
+            own.rows(sigmoid((own.logits[:, 0] + logits) / 2) >= settings.sieve_floor)
             for own, (logits, _) in zip(spots, answers, strict=True)
         ]
-        return [own.rows(own.scores(None) >= settings.sieve_floor) for own in scored]
 
     def propose(self, seen: Screened) -> Candidates:
         if seen.spots is None or seen.edges is None:

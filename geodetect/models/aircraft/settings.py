@@ -28,7 +28,7 @@ class RlCnnSettings:
     crop_span: float = 1.5  # of the box's longer side: the ground that VGG is shown
     pose_widths: tuple[int, ...] = ()  # the same for the network that measures each aircraft; empty for none
     sieve_widths: tuple[int, ...] = ()  # and for the tiny VGG that sees every spot before the costly stages do
-    sieve_floor: float = 0.03  # a spot goes no further if the screen and the sieve together score it lower
+    sieve_floor: float = 0.1  # a spot goes no further if the screen and the sieve together score it lower
 
     def of_sieve(self) -> Self:
         """The sieve is built, trained and shown its crops as a VGG with these settings."""
