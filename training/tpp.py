@@ -20,7 +20,7 @@ from training.data import FIRST_DRAWN_SEED, NAMES, TERMS, as_image, read_split
 from training.run import fit, save, stage_parser, trainer_for
 
 FOLDS = 3
-SETTINGS = replace(COMPACT, input_scale=0.5, part_finder=True)
+SETTINGS = replace(COMPACT, input_scale=0.5, part_finder=True, parts_in_score=True)
 GSD_M = 2.0
 PCAN_IMAGES_GSD_M = 3.3  # nearly as coarse as PCAN sees them, which makes its samples far quicker to draw
 _NEW = pcan_card("tpp", GSD_M, SETTINGS)

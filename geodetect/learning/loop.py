@@ -46,7 +46,7 @@ class Task(Protocol):
 class Schedule:
     minutes: float
     learning_rate: float = 1e-3
-    backbone_rate: float = 0.4  # of `learning_rate`, for the pretrained layers
+    backbone_rate: float = 0.4  # of `learning_rate`, for the pretrained layers; 0 freezes them and their statistics
     weight_decay: float = 0.05
     averaged_share: float = 0.05  # the result averages the weights over about this share of the run
     seed: int = 0
@@ -92,7 +92,8 @@ def train(
     """Train `task.network` in place, resuming from `checkpoint` if it exists. Returns the number of steps taken."""
     torch.manual_seed(schedule.seed)
     network = task.network.to(schedule.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    for layers in task.frozen:
+    backbones = [layers for name, layers in network.named_modules() if name.split(".")[-1] == "backbone"]
+    for layers in [*task.frozen, *(() if schedule.backbone_rate else backbones)]:
         layers.requires_grad_(False).eval()
     optimiser = _optimiser(network, schedule)
     average = copy.deepcopy(network.state_dict())

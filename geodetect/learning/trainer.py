@@ -40,6 +40,7 @@ class Trainer:
     keep: float = 0.0  # the share of a stage's starting weights in its result, which undoes overfitting
     workers: int = 0  # as in `Schedule`
     echoes: int = 0
+    freezes_backbones: bool = False
 
     @cached_property
     def networks(self) -> nn.ModuleDict:
@@ -103,7 +104,7 @@ class Trainer:
         schedule = Schedule(
             minutes,
             rate,
-            stage.backbone_rate,
+            0.0 if self.freezes_backbones else stage.backbone_rate,
             seed=self.seed,
             device=self.device,
             workers=self.workers,

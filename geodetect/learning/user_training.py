@@ -37,6 +37,7 @@ from geodetect.sources.gathering import Gathered
 
 # A model that knows the target learns slowly and keeps a share of its weights, or it overfits a few scenes.
 FINE_TUNING_RATE, FINE_TUNING_KEEP = 0.3, 0.4
+LATER_LAYERS_RATE = 0.6  # an RL-CNN then tunes only those, which takes more steps in the time and forgets less
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,8 @@ def _trained(
         card = with_size_limits(card, training, room=1.6)  # a few labels seldom show the whole range of sizes
     rate_factor, keep = (FINE_TUNING_RATE, FINE_TUNING_KEEP) if knows_target else (1.0, 0.0)
     trainer = Trainer(folder, card, parent, device=device, rate_factor=rate_factor, keep=keep)
+    if knows_target and card.architecture == "rlcnn":
+        trainer = replace(trainer, rate_factor=LATER_LAYERS_RATE, freezes_backbones=True)
     sampler = Sampler(training)
     for name, share in trainer.time_shares(sampler).items():
         if not trainer.is_trained(name):

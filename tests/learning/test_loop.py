@@ -1,3 +1,5 @@
+import copy
+from collections import OrderedDict
 from itertools import islice
 
 import numpy as np
@@ -53,3 +55,12 @@ def test_calibration_recovers_the_true_odds():
     logits = rng.normal(0, 2, (20_000, 2))
     hits = rng.random(len(logits)) < sigmoid(logits @ [0.3, 1.2] - 1)
     np.testing.assert_allclose(fit_logistic(logits, hits), [0.3, 1.2, -1], atol=0.06)
+
+
+def test_a_backbone_with_no_rate_keeps_its_weights_and_its_statistics():
+    task = Line()
+    task.network = torch.nn.Sequential(OrderedDict(backbone=torch.nn.BatchNorm1d(1), head=task.network))
+    before = copy.deepcopy(task.network.state_dict())
+    train(task, Schedule(minutes=1, backbone_rate=0, max_steps=5))
+    changed = {name for name, values in task.network.state_dict().items() if not values.equal(before[name])}
+    assert changed == {"head.weight", "head.bias"}

@@ -1,12 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from torchvision.ops import deform_conv2d
 
+from geodetect.learning.cards import pcan_card
 from geodetect.models.architectures import build_networks
+from geodetect.models.detector import Window
 from geodetect.models.tpp.cmn import ContextGate, DeformableConv
+from geodetect.models.tpp.detector import NO_PART_LOGIT, PlantDetector
 from geodetect.models.tpp.part_loss import kmeans, part_anchors
-from geodetect.models.tpp.settings import PAPER
+from geodetect.models.tpp.settings import COMPACT, PAPER
 
 
 def test_deformable_layer_equals_torchvisions_with_its_gradients():
@@ -47,3 +52,17 @@ def test_part_loss_applies_at_the_anchors_where_channels_peak():
     pyramid[0][0, :, 5, 2] = pyramid[1][0, :, 1, 3] = pyramid[2][0, :, 1, 0] = 1
     cells = (part_anchors(pyramid)[0] // 9).unique().tolist()
     assert cells == [5 * 8 + 2, 64 + 1 * 4 + 3, 64 + 16 + 1 * 2]
+
+
+def test_a_plant_is_scored_by_the_surest_part_of_each_kind_in_its_box():
+    plants_px = np.array([[0, 0, 100, 100], [200, 200, 300, 300]], np.float32)
+    parts_px = np.array([[10, 10, 20, 20], [30, 30, 40, 40], [95, 95, 125, 125]], np.float32)
+    part_logits = np.array([[1, -9], [2, -9], [5, 5]], np.float32)
+
+    def pcan(rgba):
+        return np.ones((1, 2), np.float32), plants_px[None], part_logits[None], parts_px[None]
+
+    settings = replace(COMPACT, input_scale=1, refiner=False, part_kinds=("tower", "stack"), parts_in_score=True)
+    detector = PlantDetector(pcan_card("tpp", 2.0, settings), {"pcan": pcan})
+    found = detector.raw_detections([Window.all_valid(np.zeros((320, 320, 3), np.uint8))])[0]["tpp"]
+    assert found.logits.tolist() == [[1, (2 + NO_PART_LOGIT) / 2], [1, NO_PART_LOGIT]]

@@ -15,6 +15,8 @@ from geodetect.models.runtime import Networks
 from geodetect.models.tpp.settings import PcanSettings
 
 PART_FLOOR = 0.05
+NO_PART_LOGIT = -3.0  # that of the floor
+PART_INSIDE = 0.7  # a part belongs to a plant whose box holds this share of its own
 PART_MARGIN_PX = 40  # round a plant: a tower on its edge is seen whole
 HOPELESS_LOGIT = -2.6  # of PCAN's logit plus half the refiner's: too low to end even as a near miss
 SETTLED_IOU = 0.8  # a box that a later round moves less than this needs no more
@@ -28,6 +30,17 @@ def _proposals(logits: np.ndarray, boxes_px: np.ndarray, floor: float) -> RawDet
         np.average(voters.boxes_px, 0, votes * (boxes.iou(box, voters.boxes_px) > 0.25)) for box in best.boxes_px
     ]
     return RawDetections(np.array(means_px, np.float32).reshape(-1, 4), best.logits)
+
+
+def _with_parts_logit(plants: RawDetections, by_kind: Sequence[RawDetections]) -> RawDetections:
+    """The mean, over the kinds, of the surest part in each plant's box. It goes after PCAN's own logit."""
+    surest = [
+        np.where(
+            boxes.share_inside(parts.boxes_px, plants.boxes_px[:, None]) > PART_INSIDE, parts.logits.T, NO_PART_LOGIT
+        ).max(axis=1, initial=NO_PART_LOGIT)
+        for parts in by_kind
+    ]
+    return RawDetections(plants.boxes_px, np.insert(plants.logits, 1, np.mean(surest, axis=0), axis=1))
 
 
 class _Refining:
@@ -73,6 +86,8 @@ class PlantDetector(CalibratedDetector):
                 by_kind = self._parts_of(rgba, plants.boxes_px)
             else:
                 by_kind = [likely(parts[0][..., kind], parts[1] / scale, PART_FLOOR) for kind in self._kinds]
+            if settings.parts_in_score and by_kind:
+                plants = _with_parts_logit(plants, by_kind)
             answers.append(by_class(plants, self.card.labels) | dict(zip(settings.part_kinds, by_kind, strict=True)))
         return answers
 

@@ -18,6 +18,7 @@ class PcanSettings:
     giou_weight: float = 1.0
     part_kinds: tuple[str, ...] = ("cooling_tower", "chimney", "coal_yard")
     part_finder: bool = False  # parts come from a network of their own, which sees each plant at full detail
+    parts_in_score: bool = False  # a plant scores higher for the parts in its box
     refiner: bool = True
     classes: int = 1  # PCAN finds sites of any, and the refiner tells them apart
     refiner_crop_px: int = 160
