@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -61,14 +62,15 @@ def test_a_crash_is_told_apart_from_an_error(detect, set_variable, stand_in):
     assert "stopped unexpectedly with status -9 (out of memory)" in error
 
 
-def test_qgis_variables_do_not_reach_the_command(detect, set_variable, stand_in):
+def test_qgis_variables_do_not_reach_the_command(qgis, detect, set_variable, stand_in):
     cleared = ["PYTHONHOME", "PYTHONPATH", "GDAL_DATA", "GDAL_DRIVER_PATH", "PROJ_LIB", "PROJ_DATA", "LD_LIBRARY_PATH"]
     kept = ["GDAL_HTTP_TIMEOUT", "CUDA_VISIBLE_DEVICES"]
+    # PROJ must still find its database, or QGIS would remember a CRS as invalid in the tests that follow.
+    proj_path = os.pathsep.join(["marked", *qgis.call("window.proj_folders")])
     for name in cleared + kept:
-        set_variable(name, "marked")
+        set_variable(name, proj_path if name.startswith("PROJ") else "marked")
     set_variable("GEODETECT_EXE", stand_in("env | grep =marked; exit 1"))
-    passed = {line.removesuffix("=marked") for line in detect()["log"].splitlines() if line.endswith("=marked")}
-    assert passed == set(kept)
+    assert set(re.findall(r"^(\w+)=marked", detect("on_main_thread")["log"], re.MULTILINE)) == set(kept)
 
 
 def test_the_window_stays_alive_and_cancel_ends_even_a_stuck_command(detect, set_variable, stand_in, tmp_path):

@@ -16,6 +16,7 @@ from geopandas.testing import assert_geodataframe_equal
 import geodetect
 from geodetect.errors import OutputError
 from geodetect.raster import chunk_cache
+from geodetect.results.geopackage import is_geopackage
 from geodetect.results.output import Output
 from tests.inputs.files import save_areas
 from tests.scanning.child import start_scan
@@ -117,6 +118,8 @@ def test_killed_at_20_random_moments(scene, tmp_path, detector):
         kills += child.exitcode == -signal.SIGKILL
         assert output.exists() or not replaces
         if output.exists():
+            # After a kill in mid-commit, SQLite rolls back as soon as a program that may write opens the file.
+            assert is_geopackage(output)
             left = layers_of(output)
             assert_same(left, old if replaces and left[1].empty else whole)
         geodetect.scan(scene, model=detector, output=output, overwrite=True)

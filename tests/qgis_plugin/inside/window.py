@@ -5,7 +5,16 @@ import resource
 import time
 
 import qgis.utils
-from qgis.core import Qgis, QgsApplication, QgsAuthMethodConfig, QgsProject, QgsRasterLayer, QgsSettings, QgsVectorLayer
+from qgis.core import (
+    Qgis,
+    QgsApplication,
+    QgsAuthMethodConfig,
+    QgsProject,
+    QgsProjUtils,
+    QgsRasterLayer,
+    QgsSettings,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import QEventLoop, QTimer
 from qgis.PyQt.QtWidgets import QDockWidget
 from qgis.utils import iface
@@ -70,6 +79,10 @@ def set_variable(name, value):
 
 def set_command_setting(path):
     QgsSettings().setValue("geodetect/executable", path)
+
+
+def proj_folders():
+    return QgsProjUtils.searchPaths()
 
 
 def peak_mib():
