@@ -41,9 +41,10 @@ def commands(own: Path) -> Iterator[tuple[str, list[object]]]:
     yield "inventory", [GEODETECT, "inventory", own / "tiles", "--target", "aircraft", *output]
     yield "evaluate", [GEODETECT, "evaluate", *results]
     yield "refresh", [GEODETECT, "refresh", results[0]]
-    yield "changes", [GEODETECT, "changes", *results, *output]
-    yield "changes with a report", [GEODETECT, "changes", *results, *output, "--report", own / "changes.html"]
-    for suffix in (".html", ".xlsx", ".kmz", ".coco.json", ".fgb"):
+    comparing = [GEODETECT, "changes", *results, "-o", own / "changes.gpkg", "--overwrite", "--progress", "none"]
+    yield "changes", comparing
+    yield "changes with a report", [*comparing, "--report", own / "changes.html"]
+    for suffix in (".html", ".xlsx", ".kmz", ".fgb"):
         exporting = ["export", results[1], "-o", own / f"export{suffix}", "--overwrite", "--progress", "none"]
         yield f"export, {suffix}", [GEODETECT, *exporting]
     call = "import sys, geodetect; geodetect.refresh(sys.argv[1])"
