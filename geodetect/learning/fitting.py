@@ -43,10 +43,9 @@ def card_for(labels: Labels, scenes: Sequence[Scene], parent: Card | None, moves
         gsd_m = float(f"{max(median_m / best_px, finest_m):.2g}")
     card = parent or _new_card(architecture, labels, targets, gsd_m)
     settings = card.settings | {"classes": len(targets)}
-    if card.measures and targets != card.labels:  # only aircraft have the nose and the wings that it measures
-        settings["pose_widths"] = ()
-    if settings.get("sieve_widths") and targets != card.labels:  # a few minutes could not teach it what to let through
-        settings["sieve_widths"] = ()
+    if targets != card.labels:
+        # Only aircraft have a nose and wings to measure, and a few minutes cannot teach a sieve what to let through.
+        settings |= {name: () for name in ("pose_widths", "sieve_widths") if settings.get(name)}
     descent = (f"model {parent.identity}",) if parent else ()
     return replace(
         card,

@@ -137,7 +137,7 @@ class Store:
     def _table(self, name: str, kinds: dict[str, str], crs: CRS | None) -> pandas.DataFrame:
         layer = self._layers[name]
         table = _typed({field: layer.cells(field).tolist() for field in kinds}, kinds)
-        table["geometry"] = layer.shapes([row.cells["geometry"] for row in layer.rows], crs)
+        table["geometry"] = layer.shapes(layer.cells("geometry").tolist(), crs)
         return table[np.array([row.fid is not None for row in layer.rows], bool)].reset_index(drop=True)
 
     def _source_fields(self, name: str) -> pandas.DataFrame:
@@ -151,7 +151,7 @@ class Store:
         layer = self._layers[COUNTS.name]
         if not layer.rows:
             return None
-        table = self._source_fields(COUNTS.name).assign(geometry=[row.cells["geometry"] for row in layer.rows])
+        table = self._source_fields(COUNTS.name).assign(geometry=layer.cells("geometry").tolist())
         table = table.drop_duplicates(ignore_index=True)  # a zone has a row for each date
         shapes = shapely.make_valid(shapely.from_wkb(geometries(table)))
         return Areas(COUNTS.name, geopandas.GeoDataFrame({"name": names_of(table)}, geometry=shapes, crs=crs))
@@ -161,7 +161,7 @@ class Store:
         layer = self._layers[REGISTER.name]
         if not any(row.fid for row in layer.rows):
             return None
-        shapes = layer.shapes([row.cells["geometry"] for row in layer.rows], WGS84)
+        shapes = layer.shapes(layer.cells("geometry").tolist(), WGS84)
         for index, row in enumerate(layer.rows):
             if row.entry and row.entry.cells.get(OUTLINE) and "geometry" not in row.edited:
                 shapes[index] = shapely.from_wkb(row.entry.cells[OUTLINE])
